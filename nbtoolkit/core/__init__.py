@@ -1,0 +1,1 @@
+"""Loading and calling plugins as Open WebUI does. Returns data and displays nothing."""

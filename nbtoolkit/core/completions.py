@@ -1,0 +1,61 @@
+"""The OpenAI chat-completion shapes that pass between the host, models and plugins."""
+
+import time
+import uuid
+from collections.abc import AsyncGenerator
+from contextvars import ContextVar
+from typing import Any, Protocol, runtime_checkable
+
+Body = dict[str, Any]
+
+
+@runtime_checkable
+class Model(Protocol):
+    """Whatever answers a chat: an endpoint, a script or a pipe."""
+
+    id: str
+
+    def stream(self, body: Body) -> AsyncGenerator[Body, None]:
+        """Yield `chat.completion.chunk` dicts."""
+
+    async def complete(self, body: Body) -> Body:
+        """Return one `chat.completion` dict."""
+
+
+# The model of the running call, which the stand-in `generate_chat_completion` asks.
+current_model: ContextVar[Model | None] = ContextVar("current_model", default=None)
+
+
+def chunk(model: str, delta: Body, finish_reason: str | None = None) -> Body:
+    choice = {"index": 0, "logprobs": None, "finish_reason": finish_reason, "delta": delta}
+    return _envelope(model, "chat.completion.chunk", choice)
+
+
+def completion(model: str, message: Body, finish_reason: str = "stop") -> Body:
+    choice = {"index": 0, "logprobs": None, "finish_reason": finish_reason, "message": message}
+    return _envelope(model, "chat.completion", choice)
+
+
+def text_of(message: Body) -> str:
+    """A message's text, whether its content is a string or a list of parts."""
+    content = message.get("content")
+    if isinstance(content, list):
+        return next((part["text"] for part in content if part.get("type") == "text"), "")
+    return content or ""
+
+
+def last_text(messages: list[Body], role: str = "user") -> str:
+    return next((text_of(m) for m in reversed(messages) if m.get("role") == role), "")
+
+
+_PROCESS = str(uuid.uuid4())
+
+
+def _envelope(model: str, kind: str, choice: Body) -> Body:
+    return {
+        "id": f"{model}-{_PROCESS}",
+        "created": int(time.time()),
+        "model": model,
+        "choices": [choice],
+        "object": kind,
+    }

@@ -1,0 +1,45 @@
+"""The errors that nbtoolkit raises. A plugin's own exceptions are never wrapped in these."""
+
+
+class NbtoolkitError(Exception):
+    """Says what failed and what to do about it."""
+
+    def _render_traceback_(self) -> list[str]:
+        # IPython shows this in place of a traceback, which would hold only our frames.
+        return [f"{type(self).__name__}: {self}"]
+
+
+class LoadError(NbtoolkitError):
+    """A plugin could not be read or built. `line` counts as the file or cell does."""
+
+    def __init__(self, message: str, line: int | None = None) -> None:
+        super().__init__(message)
+        self.line = line
+
+
+class ValveError(NbtoolkitError, ValueError):
+    """The valves' model refused a value. `problems` maps dotted field names to reasons."""
+
+    def __init__(self, message: str, problems: dict[str, str] | None = None) -> None:
+        super().__init__(message)
+        self.problems = problems or {}
+
+
+class ArgumentError(NbtoolkitError, TypeError):
+    """A call was given arguments or options that do not fit."""
+
+
+class DialogError(NbtoolkitError):
+    """A plugin asked a question that nobody could answer."""
+
+
+class LimitError(NbtoolkitError):
+    """Input or output went past a limit in `nbtoolkit.core.limits`."""
+
+
+class HostOnlyError(NbtoolkitError):
+    """A plugin used a part of Open WebUI that only the real server has."""
+
+
+class ModelError(NbtoolkitError):
+    """A language model is not set up, cannot be reached or sent a broken reply."""
