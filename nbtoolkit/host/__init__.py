@@ -1,0 +1,1 @@
+"""Lets a plugin import `open_webui` with no Open WebUI installed."""
