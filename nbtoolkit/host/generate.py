@@ -69,7 +69,7 @@ def describe(wheel: zipfile.ZipFile) -> dict[str, Any]:
                 modules.setdefault(".".join(parts[:depth]), {})
             module = ".".join(parts).removesuffix(".__init__")
             body = ast.parse(wheel.read(path)).body
-            modules[module] = _bindings(body, ".".join(parts[:-1]))
+            modules[module] = _bindings(body, module, ".".join(parts[:-1]))
             if module in CONSTANT_MODULES:
                 for name, value in _constants(body).items():
                     if modules[module].get(name) == "value":
@@ -104,7 +104,7 @@ def _in_scope(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
             yield from _in_scope(ast.iter_child_nodes(node))
 
 
-def _bindings(body: list[ast.stmt], package: str) -> dict[str, names.Entry]:
+def _bindings(body: list[ast.stmt], module: str = "", package: str = "") -> dict[str, names.Entry]:
     found: dict[str, names.Entry] = {}
     for node in _in_scope(body):
         match node:
@@ -119,11 +119,15 @@ def _bindings(body: list[ast.stmt], package: str) -> dict[str, names.Entry]:
                 found[node.name] = _function(node)
             case ast.ClassDef():
                 bases = [ast.unparse(base) for base in node.bases]
-                found[node.name] = {"members": _members(node, package), "bases": bases}
+                found[node.name] = {"members": _members(node), "bases": bases}
             case ast.Assign(targets=[ast.Name(name)], value=ast.Call(func=ast.Name(called))) if (
                 name not in found and "members" in found.get(called, "")
             ):
                 found[name] = {"instance": called}
+            case ast.Assign(targets=[ast.Name(name)], value=ast.Name(other)) if (
+                name not in found and found.get(other) in ("def", "async")
+            ):
+                found[name] = f"{module}:{other}"
             case ast.Name(name, ast.Store()):
                 found.setdefault(name, "value")
     return found
@@ -136,13 +140,13 @@ def _function(node: ast.FunctionDef | ast.AsyncFunctionDef) -> str:
     return "async" if isinstance(node, ast.AsyncFunctionDef) and not yields else "def"
 
 
-def _members(node: ast.ClassDef, package: str) -> dict[str, names.Entry]:
+def _members(node: ast.ClassDef) -> dict[str, names.Entry]:
     found: dict[str, names.Entry] = {}
     for inner in ast.walk(node):
         match inner:
             case ast.Attribute(ast.Name("self"), name, ast.Store()):
                 found[name] = "value"
-    for name, entry in _bindings(node.body, package).items():
+    for name, entry in _bindings(node.body).items():
         found[name] = entry if entry in ("def", "async") else "value"
     return found
 

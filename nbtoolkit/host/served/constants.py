@@ -1,0 +1,36 @@
+"""The constants that `names.json` cannot hold."""
+
+from enum import Enum, auto
+
+from nbtoolkit.host import names
+from nbtoolkit.host.served import scratch_folder
+
+VERSION = names.version()
+GLOBAL_LOG_LEVEL = "INFO"
+
+DATA_DIR = scratch_folder()
+CACHE_DIR = DATA_DIR / "cache"
+UPLOAD_DIR = DATA_DIR / "uploads"
+CACHE_DIR.mkdir(exist_ok=True)
+UPLOAD_DIR.mkdir(exist_ok=True)
+
+
+class TASKS(str, Enum):  # noqa: UP042 (the host's members print as "TASKS.NAME")
+    @staticmethod
+    def _generate_next_value_(name: str, start: int, count: int, last_values: list[str]) -> str:
+        return name.lower()
+
+    TITLE_GENERATION = auto()
+    FOLLOW_UP_GENERATION = auto()
+    TAGS_GENERATION = auto()
+    EMOJI_GENERATION = auto()
+    QUERY_GENERATION = auto()
+    IMAGE_PROMPT_GENERATION = auto()
+    AUTOCOMPLETE_GENERATION = auto()
+    FUNCTION_CALLING = auto()
+    MOA_RESPONSE_GENERATION = auto()
+
+    @staticmethod
+    def DEFAULT(task: str = "") -> str:
+        """A function on the host too, though plugins often compare with it as a member."""
+        return f"{task or 'generation'}"

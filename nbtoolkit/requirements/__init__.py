@@ -1,0 +1,131 @@
+"""What a plugin needs installed, and installing it.
+
+This is on the path of every load, so `packaging` and the installer are imported only when needed.
+"""
+
+import ast
+import re
+import sys
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from importlib.util import find_spec
+
+from nbtoolkit.core.source import HOST_VERSION, Source
+from nbtoolkit.errors import NbtoolkitError
+from nbtoolkit.host import names
+
+
+class InstallError(NbtoolkitError):
+    """Packages could not be installed, or only by changing others."""
+
+
+@dataclass
+class Review:
+    """`missing` holds requirements to pass to `install`; the other two hold sentences."""
+
+    missing: list[str] = field(default_factory=list)
+    conflicts: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def review(source: Source) -> Review:
+    """Compare the front matter with this environment. Runs and installs nothing."""
+    result = Review()
+    if declared := _declared(source):
+        from nbtoolkit.requirements import entries
+
+        for text in declared:
+            try:
+                requirement = entries.parse(text)
+            except InstallError as error:
+                result.notes.append(str(error))
+                continue
+            if requirement is None:
+                continue
+            if conflict := entries.conflict(requirement):
+                result.conflicts.append(conflict)
+            elif not entries.is_present(requirement):
+                result.missing.append(text)
+    required = source.frontmatter.get("required_open_webui_version", "")
+    if _numbers(required) > _numbers(HOST_VERSION):
+        result.notes.append(
+            f"The plugin asks for Open WebUI {required}, but nbtoolkit follows {HOST_VERSION}. "
+            "What was added since is missing here."
+        )
+    return result
+
+
+def for_import_error(error: BaseException, source: Source) -> list[str]:
+    """If `error` comes from a package that the host ships and the plugin does not declare: that
+    package and every other such package that the source imports and this environment lacks."""
+    failed = next((e.name for e in _chain(error) if isinstance(e, ModuleNotFoundError)), None)
+    if not failed:
+        return []
+    shipped = names.shipped_packages()
+    imported = {prefix for name in (failed, *_imports(source)) for prefix in _prefixes(name)}
+    absent = [name for name in sorted(imported & shipped.keys()) if not _is_importable(name)]
+    # Python names the first part that is absent: `google`, for `google.cloud.storage`.
+    if not any(failed in _prefixes(name) for name in absent):
+        return []
+    declared = {_package(text) for text in _declared(source)}
+    return [package for name in absent if (package := _package(shipped[name])) not in declared]
+
+
+def install(
+    requirements: Iterable[str],
+    *,
+    upgrade: bool = False,
+    progress: Callable[[str], None] | None = None,
+) -> None:
+    """Install into this interpreter's environment, passing each line of output to `progress`.
+
+    No installed package changes its version unless `upgrade` allows it, and then only as needed.
+    """
+    from nbtoolkit.requirements import installer
+
+    listed = [requirements] if isinstance(requirements, str) else list(requirements)
+    installer.install(listed, upgrade, progress or (lambda line: None))
+
+
+def _declared(source: Source) -> list[str]:
+    # The host splits at every comma, even the one in `a>=1,<2`.
+    parts = (part.strip() for part in source.frontmatter.get("requirements", "").split(","))
+    return list(dict.fromkeys(filter(None, parts)))
+
+
+def _numbers(version: str) -> list[int]:
+    match = re.search(r"\d{1,9}(\.\d{1,9})*", version)
+    return [int(part) for part in match[0].split(".")] if match else []
+
+
+def _package(requirement: str) -> str:
+    return re.sub(r"[-_.]+", "-", re.split(r"[^\w.-]", requirement)[0]).lower()
+
+
+def _prefixes(name: str) -> list[str]:
+    parts = name.split(".")
+    return [".".join(parts[: count + 1]) for count in range(len(parts))]
+
+
+def _chain(error: BaseException | None) -> Iterator[BaseException]:
+    seen = set()
+    while error is not None and id(error) not in seen:
+        seen.add(id(error))
+        yield error
+        error = error.__cause__ or error.__context__
+
+
+def _imports(source: Source) -> Iterator[str]:
+    # Loading the plugin has already warned of whatever there is to warn of.
+    with warnings.catch_warnings(action="ignore"):
+        tree = ast.parse(source.text)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and not node.level:
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def _is_importable(name: str) -> bool:
+    return all(sys.modules.get(part) or find_spec(part) for part in _prefixes(name))

@@ -1,0 +1,115 @@
+"""Runs pip, or uv in an environment that has no pip."""
+
+import importlib
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from importlib import metadata
+from importlib.util import find_spec
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+from packaging.version import InvalidVersion, Version
+
+from nbtoolkit.requirements import InstallError, entries
+
+Progress = Callable[[str], None]
+
+_SHOWN_LINES = 20
+_ALLOW_CHANGES = "nbtoolkit.requirements.install({!r}, upgrade=True) allows such a change."
+
+
+def install(texts: list[str], upgrade: bool, progress: Progress) -> None:
+    wanted = [requirement for text in texts if (requirement := entries.parse(text.strip()))]
+    conflicts = [sentence for sentence in map(entries.conflict, wanted) if sentence]
+    if conflicts and not upgrade:
+        raise InstallError(
+            f"{' '.join(conflicts)} Nothing was changed. {_ALLOW_CHANGES.format(texts)}"
+        )
+    needed = [str(r) for r in wanted if entries.conflict(r) or not entries.is_present(r)]
+    if not needed:
+        return
+    before = _installed()
+    with tempfile.TemporaryDirectory() as folder:
+        # Pinning all that is installed makes the installer itself refuse an indirect change.
+        pins = Path(folder, "installed.txt")
+        pins.write_text("" if upgrade else "".join(f"{n}=={v}\n" for n, v in before.items()))
+        try:
+            status, output = _run([*_command(), "-c", pins.as_uri(), "--", *needed], progress)
+        finally:
+            importlib.invalidate_caches()
+    if status:
+        message = f"Could not install {', '.join(needed)}. The installer said:\n{output}"
+        if not upgrade and any(word in output for word in ("conflict", "No solution")):
+            message += f"\nInstalled packages keep their versions. {_ALLOW_CHANGES.format(texts)}"
+        raise InstallError(message)
+    for name, version in _installed().items():
+        if before.get(name, version) != version:
+            progress(f"Changed {name} from {before[name]} to {version}. Restart Python to use it.")
+
+
+def _installed() -> dict[str, Version]:
+    versions: dict[str, Version] = {}
+    for distribution in metadata.distributions():
+        fields = distribution.metadata
+        # An interrupted install can leave metadata with neither field.
+        if "Name" in fields and "Version" in fields:
+            with suppress(InvalidVersion):
+                versions.setdefault(canonicalize_name(fields["Name"]), Version(fields["Version"]))
+    return versions
+
+
+def _command() -> list[str]:
+    if find_spec("pip"):
+        # -P keeps a file in the working folder from being taken for pip.
+        options = ["--no-input", "--disable-pip-version-check", "--progress-bar=off"]
+        return [sys.executable, "-P", "-u", "-X", "utf8", "-m", "pip", "install", *options]
+    if uv := shutil.which("uv"):
+        return [uv, "pip", "install", "--color=never", "--python", sys.executable]
+    raise InstallError(
+        f"{sys.executable} has no pip, and uv is not on the PATH. "
+        f"Add pip with: {sys.executable} -m ensurepip"
+    )
+
+
+def _run(command: list[str], progress: Progress) -> tuple[int, str]:
+    tail: deque[str] = deque(maxlen=_SHOWN_LINES)
+    with subprocess.Popen(
+        command,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        encoding="utf-8",
+        errors="replace",
+        start_new_session=True,
+    ) as process:
+        try:
+            for line in process.stdout or ():
+                if line.strip():
+                    tail.append(line.rstrip())
+                    progress(line.rstrip())
+            return process.wait(), "\n".join(tail)
+        except BaseException:
+            _stop(process)
+            raise
+
+
+def _stop(process: subprocess.Popen[str]) -> None:
+    """End the installer and the builds that it started, after a moment to undo half-done work."""
+    if sys.platform == "win32":
+        process.kill()
+    else:
+        try:
+            with suppress(ProcessLookupError, subprocess.TimeoutExpired):
+                os.killpg(process.pid, signal.SIGINT)
+                process.wait(timeout=1)
+        finally:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
