@@ -17,6 +17,14 @@ class LoadError(NbtoolkitError):
         self.line = line
 
 
+class MissingPackagesError(LoadError):
+    """A plugin cannot load until `packages` are installed."""
+
+    def __init__(self, message: str, packages: list[str], line: int | None = None) -> None:
+        super().__init__(message, line)
+        self.packages = packages
+
+
 class ValveError(NbtoolkitError, ValueError):
     """The valves' model refused a value. `problems` maps dotted field names to reasons."""
 

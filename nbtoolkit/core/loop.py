@@ -1,0 +1,207 @@
+"""The one long-lived event loop on which all plugin code runs, as it does on the server.
+
+The loop has no thread of its own. Whoever waits for a job drives it, so that Stop, the debugger
+and prints belong to the caller. Between calls a timer gives background tasks short turns.
+"""
+
+import asyncio
+import atexit
+import functools
+import signal
+import threading
+import time
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any, Generic, TypeVar
+
+from nbtoolkit.core.environment import server_environment
+from nbtoolkit.core.reentry import outside_loop, running_loop
+from nbtoolkit.errors import NbtoolkitError
+
+T = TypeVar("T")
+
+GRACE_SECONDS = 5.0
+_TURN_SECONDS = 0.005
+_PAUSE_SECONDS = 0.015
+
+_driver = threading.Lock()
+_next_turn: object = None
+driving_thread: int | None = None
+
+
+@functools.cache
+def get() -> asyncio.AbstractEventLoop:
+    atexit.register(_shut_down)
+    return asyncio.new_event_loop()
+
+
+def inside() -> bool:
+    return driving_thread == threading.get_ident()
+
+
+def refuse_inside() -> None:
+    if inside():
+        raise NbtoolkitError("A call cannot start from inside another, or from its debugger.")
+
+
+class Job(Generic[T]):
+    """A coroutine on the plugin loop, which any thread may wait for or stop."""
+
+    _task: "asyncio.Task[T]"
+
+    def __init__(self, coroutine: Coroutine[Any, Any, T]) -> None:
+        self._done = threading.Event()
+        get().call_soon_threadsafe(self._begin, coroutine)
+
+    def wait(self) -> T:
+        try:
+            self._drive_until_done()
+        except KeyboardInterrupt:
+            self.stop()
+            raise
+        finally:
+            keep_turning()
+        return self._task.result()
+
+    async def wait_politely(self) -> None:
+        """Wait while the caller's own event loop goes on."""
+        try:
+            while not self._done.is_set():
+                self._drive_until_done(_TURN_SECONDS)
+                await asyncio.sleep(0)
+        except (KeyboardInterrupt, asyncio.CancelledError):
+            self.stop()
+            raise
+        finally:
+            keep_turning()
+
+    def cancel(self) -> None:
+        # Two hops, so that the task has started and its `finally` blocks will run.
+        get().call_soon_threadsafe(get().call_soon, lambda: self._task.cancel())
+
+    def stop(self) -> None:
+        """Cancel, and give the plugin a moment to clean up."""
+        self.cancel()
+        self._drive_until_done(GRACE_SECONDS)
+
+    def _begin(self, coroutine: Coroutine[Any, Any, T]) -> None:
+        self._task = get().create_task(coroutine)
+        self._task.add_done_callback(self._end)
+
+    def _end(self, task: "asyncio.Task[T]") -> None:
+        self._done.set()
+        get().stop()
+
+    def _drive_until_done(self, timeout: float | None = None) -> None:
+        deadline = None if timeout is None else time.monotonic() + timeout
+        while not self._done.is_set():
+            left = None if deadline is None else deadline - time.monotonic()
+            if left is not None and left <= 0:
+                return
+            if not _drive(left, server_environment(), self._done):
+                self._done.wait(_TURN_SECONDS)
+
+
+def call(function: Callable[[], T]) -> T:
+    """Run plain code on the loop, where the server would run it."""
+
+    async def job() -> T:
+        return function()
+
+    return function() if inside() else Job(job()).wait()
+
+
+def keep_turning() -> None:
+    """Let pending tasks go on while nobody waits.
+
+    Under another event loop, such as a kernel's, the turns stay on this thread. That keeps
+    objects that are tied to a thread, like SQLite connections, usable.
+    """
+    global _next_turn
+    _next_turn = token = object()
+
+    def turn() -> None:
+        if _next_turn is not token:
+            return
+        try:
+            _drive(_TURN_SECONDS, nullcontext())
+        except KeyboardInterrupt:
+            # Raising here would end the kernel's loop; let the usual handler decide.
+            signal.raise_signal(signal.SIGINT)
+        finally:
+            keep_turning()
+
+    if not asyncio.all_tasks(get()):
+        return
+    if outer := running_loop():
+        outer.call_later(_PAUSE_SECONDS, turn)
+    elif threading.main_thread().is_alive():
+        timer = threading.Timer(_PAUSE_SECONDS, turn)
+        timer.daemon = True
+        timer.start()
+
+
+def _drive(
+    seconds: float | None,
+    environment: AbstractContextManager[None],
+    done: threading.Event | None = None,
+) -> bool:
+    """Run the loop until a job ends or the time is up. False if another thread is doing so."""
+    global driving_thread
+
+    def run() -> None:
+        global driving_thread
+        driving_thread = threading.get_ident()
+        get().run_forever()
+
+    if not _driver.acquire(blocking=False):
+        return False
+    timer = None if seconds is None else get().call_later(seconds, get().stop)
+    try:
+        if not (done and done.is_set()):
+            with environment, _interruptible():
+                outside_loop(run)
+    finally:
+        if timer:
+            timer.cancel()
+        driving_thread = None
+        _driver.release()
+    return True
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """Turn SIGINT into KeyboardInterrupt without raising it in the loop's own bookkeeping."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    loop = get()
+    interrupted = False
+
+    def handle(*_: object) -> None:
+        nonlocal interrupted
+        interrupted = True
+        in_plugin = asyncio.current_task(loop) is not None
+        # Code that gets the exception may await in its `finally` before it is cancelled too.
+        loop.call_soon_threadsafe(loop.call_later, 1.0 if in_plugin else 0.0, loop.stop)
+        if in_plugin:
+            raise KeyboardInterrupt
+
+    previous = signal.signal(signal.SIGINT, handle)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    if interrupted:
+        raise KeyboardInterrupt
+
+
+def _shut_down() -> None:
+    global _next_turn
+    _next_turn = None
+    for task in asyncio.all_tasks(get()):
+        get().call_soon_threadsafe(task.cancel)
+    if asyncio.all_tasks(get()):
+        _drive(_PAUSE_SECONDS, nullcontext())
+    if _driver.acquire(timeout=1):
+        get().close()

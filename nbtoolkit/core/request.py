@@ -1,0 +1,49 @@
+"""`__request__`: a real starlette request, on an app that has only what we can truly give."""
+
+from types import SimpleNamespace
+from typing import Any
+
+from nbtoolkit.errors import HostOnlyError
+
+
+class _MissingState(HostOnlyError, AttributeError):
+    """Also an AttributeError, since plugins probe the state with `getattr` and `hasattr`."""
+
+
+class _State(SimpleNamespace):
+    def __getattr__(self, name: str) -> Any:
+        raise _MissingState(
+            f"request.app.state.{name} exists only on a real Open WebUI. To try this code, pass "
+            "a request of your own: kit.using(__request__=...)."
+        )
+
+
+# One app serves all requests, so plugins can keep things in its state as they do on the server.
+_app = SimpleNamespace(state=_State(MODELS={}))
+
+
+def make_request(models: dict[str, Any]) -> Any:
+    from starlette.requests import Request
+
+    async def receive() -> dict[str, Any]:
+        return {"type": "http.request", "body": b"{}", "more_body": False}
+
+    _app.state.MODELS.update(models)
+    # A reserved name, so that a plugin which calls its own server back reaches nobody.
+    host = "open-webui.invalid"
+    headers = {"host": host, "user-agent": "nbtoolkit", "content-type": "application/json"}
+    scope = {
+        "type": "http",
+        "http_version": "1.1",
+        "method": "POST",
+        "scheme": "http",
+        "path": "/api/chat/completions",
+        "root_path": "",
+        "query_string": b"",
+        "headers": [(name.encode(), value.encode()) for name, value in headers.items()],
+        "server": (host, 80),
+        "client": ("127.0.0.1", 0),
+        "app": _app,
+        "state": {},
+    }
+    return Request(scope, receive)

@@ -1,0 +1,139 @@
+"""Realistic bodies for hooks, built from a line of text or a list of messages."""
+
+import base64
+import copy
+import mimetypes
+import time
+import uuid
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from nbtoolkit.core import completions, data, limits
+from nbtoolkit.core.completions import Body
+from nbtoolkit.core.context import Context
+from nbtoolkit.core.scene import SAMPLE_PROMPT, Scene, as_messages
+from nbtoolkit.core.source import HOST_VERSION, read_bytes
+from nbtoolkit.errors import ArgumentError
+
+Input = str | Sequence[Body] | Mapping[str, Any]
+Attachment = bool | str | PathLike[str]
+
+SAMPLE_REPLY = "Hello! How can I help?"
+_FILE = Path(__file__).with_name("sample-notes.txt")
+# One orange pixel.
+_IMAGE = (
+    "data:image/png;base64,iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAIAAACQd1PeAAAADElEQVR4nGP438AAAAQBAYDFKhhd"
+    "AAAAAElFTkSuQmCC"
+)
+
+
+def scene_for(
+    context: Context,
+    given: Input | None,
+    image: Attachment = False,
+    file: Attachment = False,
+    chat_id: str = data.CHAT_ID,
+) -> Scene:
+    """The scene of a request whose messages are `given`, or by default the context's."""
+    if isinstance(given, Mapping):
+        given = given.get("messages", [])
+    if given is None:
+        given = SAMPLE_PROMPT if context.messages is None else context.messages
+    if not isinstance(given, str) and not (
+        isinstance(given, Sequence) and all(isinstance(item, dict) for item in given)
+    ):
+        raise ArgumentError("Give a line of text, a list of message dicts, or a whole body.")
+    messages = as_messages(given)
+    if image and messages:
+        text = {"type": "text", "text": completions.text_of(messages[-1])}
+        picture = {"type": "image_url", "image_url": {"url": _image_url(image)}}
+        messages[-1]["content"] = [text, picture]
+    files = [*context.files, _FILE if file is True else file] if file else context.files
+    return Scene(context.updated(messages=messages, files=files), chat_id)
+
+
+def inlet_body(scene: Scene) -> Body:
+    body = {"model": scene.model["id"], "messages": scene.messages, "stream": True}
+    if scene.metadata["tool_ids"]:
+        body["tool_ids"] = scene.metadata["tool_ids"]
+    if scene.files:
+        body["files"] = scene.files
+    return {**body, "metadata": scene.metadata}
+
+
+def scene_with_reply(context: Context, given: Input | None) -> tuple[Scene, str]:
+    """For hooks that see a finished turn: text is the reply, and a list ends in the reply."""
+    if given is None or isinstance(given, str):
+        return scene_for(context, None), SAMPLE_REPLY if given is None else given
+    scene = scene_for(context, given)
+    if scene.messages and scene.messages[-1].get("role") == "assistant":
+        return scene, completions.text_of(scene.messages.pop())
+    return scene, SAMPLE_REPLY
+
+
+def output_item(text: str) -> Body:
+    return {
+        "type": "message",
+        "id": f"msg_{uuid.uuid4().hex[:24]}",
+        "status": "completed",
+        "role": "assistant",
+        "content": [{"type": "output_text", "text": text}],
+    }
+
+
+def outlet_body(scene: Scene, reply: Body) -> Body:
+    stored = data.chat(
+        scene.metadata["chat_id"], scene.stored_messages(reply), user_id=scene.context.user_id
+    )
+    optional = ("output", "usage", "sources", "finish_reason")
+    messages = [
+        {
+            **{key: message.get(key) for key in ("id", "role", "info", "timestamp")},
+            "content": completions.text_of(message),
+            **{key: copy.deepcopy(message[key]) for key in optional if message.get(key)},
+        }
+        for message in stored["chat"]["messages"]
+    ]
+    return {
+        "model": scene.model["id"],
+        "messages": messages,
+        "filter_ids": scene.metadata["filter_ids"],
+        "chat_id": scene.metadata["chat_id"],
+        "session_id": scene.metadata["session_id"],
+        "id": scene.message_id,
+    }
+
+
+def action_body(scene: Scene, reply: str) -> Body:
+    body = outlet_body(scene, {"content": reply})
+    del body["filter_ids"]
+    return {**body, "model_item": scene.model}
+
+
+def event_payload(name: str, details: Mapping[str, Any], user: Body) -> Body:
+    resource, _, operation = name.rpartition(".")
+    return {
+        "schema": HOST_VERSION,
+        "id": str(uuid.uuid4()),
+        "event": name,
+        "resource": resource,
+        "operation": operation,
+        "created_at": int(time.time()),
+        "instance_id": "notebook",
+        "version": HOST_VERSION,
+        "source": "api",
+        "actor": {"type": "user", **{key: user[key] for key in ("id", "name", "email", "role")}},
+        "subject": {"type": resource, "id": user["id"] if resource == "user" else data.CHAT_ID},
+        "data": dict(details),
+        "message": None,
+    }
+
+
+def _image_url(image: Attachment) -> str:
+    if isinstance(image, bool):
+        return _IMAGE
+    content = read_bytes(Path(image).expanduser(), limits.ATTACHMENT_BYTES)
+    kind = mimetypes.guess_type(image)[0] or "image/png"
+    return f"data:{kind};base64,{base64.b64encode(content).decode()}"

@@ -1,0 +1,137 @@
+"""Which values are secret, and masking them in whatever we show."""
+
+import functools
+import html
+import json
+import re
+from collections.abc import Iterator, Mapping
+from enum import Enum
+from typing import Any, Literal, get_args, get_origin
+from urllib.parse import quote, quote_plus
+
+from pydantic import BaseModel, Secret, SecretBytes, SecretStr
+from pydantic.fields import FieldInfo
+
+from nbtoolkit.core import limits
+
+MASK = "••••••••"
+# Shorter values turn up in innocent text, which masking would garble.
+MIN_LENGTH = 8
+
+_WRAPPERS = (SecretStr, SecretBytes, Secret)
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_SECRET_WORD = re.compile(
+    r"(api|access|secret|private|auth)?keys?|\w*(token|secrets?|passwords?|passphrase)"
+    r"|pass|passwd|pwd|pat|jwt|bearer|cookies?|credentials?|authorization"
+)
+# `sort_key` and `token_url` hold no secret.
+_PLAIN_BEFORE = re.compile(
+    r"sort|cache|primary|foreign|group|partition|order|max|min|stop|start|end|eos|bos|pad|think"
+    r"|thinking|hot|project|json|field|metadata|first|second|multi"
+)
+_PLAIN_LAST = re.compile(
+    r"url|uri|endpoint|name|file|path|dir|type|limit|count|budget|prefix|mode|format|model|prompt"
+    r"|field|param|points|words|terms|encoding|method|template|through|usage|label|message"
+)
+_URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s]+)@")
+
+_spellings: tuple[str, ...] = ()
+
+
+@functools.lru_cache(maxsize=4096)
+def is_secret_name(name: str) -> bool:
+    words = [word.lower() for word in _WORD.findall(name)]
+    if not words or _PLAIN_LAST.fullmatch(words[-1]):
+        return False
+    return any(
+        (_SECRET_WORD.fullmatch(word) or (before, word) in {("api", "tokens"), ("auth", "header")})
+        and not _PLAIN_BEFORE.fullmatch(before)
+        for before, word in zip(["", *words], words, strict=False)
+    )
+
+
+def input_options(field: FieldInfo) -> dict[str, Any]:
+    """The `input` entry with which a valve chooses its control."""
+    extra = field.json_schema_extra
+    options = extra.get("input") if isinstance(extra, dict) else None
+    return options if isinstance(options, dict) else {}
+
+
+def is_secret_field(name: str, field: FieldInfo) -> bool:
+    leaves = list(_leaf_types(field.annotation))
+    if input_options(field).get("type") == "password" or any(t in _WRAPPERS for t in leaves):
+        return True
+    plain = (int, float, Enum, type(None))
+    holds_text = any(not (isinstance(t, type) and issubclass(t, plain)) for t in leaves)
+    return holds_text and is_secret_name(name)
+
+
+def find(value: Any, secret: bool = False, depth: int = 0) -> Iterator[str]:
+    """The secrets inside a value. With `secret`, all of it is one."""
+    if depth > limits.SCHEMA_DEPTH:
+        return
+    if isinstance(value, _WRAPPERS):
+        yield from find(value.get_secret_value(), True, depth + 1)
+    elif isinstance(value, BaseModel):
+        for name, field in type(value).model_fields.items():
+            hidden = secret or is_secret_field(name, field)
+            yield from find(getattr(value, name, None), hidden, depth + 1)
+    elif isinstance(value, Mapping):
+        for key, item in value.items():
+            named = isinstance(item, str) and is_secret_name(str(key))
+            yield from find(item, secret or named, depth + 1)
+    elif isinstance(value, list | tuple | set | frozenset):
+        for item in value:
+            yield from find(item, secret, depth + 1)
+    elif isinstance(value, bytes):
+        yield from find(value.decode(errors="replace"), secret, depth + 1)
+    elif secret and value not in (None, "") and not isinstance(value, bool):
+        yield str.__str__(value) if isinstance(value, str) else str(value)
+    elif isinstance(value, str) or hasattr(value, "unicode_string"):
+        yield from _URL_PASSWORD.findall(str(value))
+
+
+def remember(value: Any, secret: bool = True) -> None:
+    """Mask the secrets inside `value` from now on."""
+    global _spellings
+    new = {spelling for found in find(value, secret) for spelling in _spell(found)}
+    if not new.issubset(_spellings):
+        _spellings = tuple(sorted(new.union(_spellings), key=len, reverse=True))
+
+
+def mask(text: str) -> str:
+    for spelling in _spellings:
+        text = text.replace(spelling, MASK)
+    return text
+
+
+def mask_growing(text: str) -> str:
+    """For text that is still arriving: also hold back an end that may become a secret."""
+    text = mask(text)
+    for spelling in _spellings:
+        start = text.find(spelling[0], max(0, len(text) - len(spelling)))
+        while start >= 0 and not spelling.startswith(text[start:]):
+            start = text.find(spelling[0], start + 1)
+        if start >= 0:
+            text = text[:start]
+    return text
+
+
+def _spell(secret: str) -> Iterator[str]:
+    """The forms that a secret takes on its way into a URL, JSON, HTML or a repr."""
+    parts = {secret, secret.strip(), *re.split(r"\s*[,\n]\s*|^(?:Bearer|Basic|Token) ", secret)}
+    for part in parts:
+        if len(part) >= MIN_LENGTH and "•" not in part:
+            yield from (part, repr(part)[1:-1], html.escape(part), json.dumps(part)[1:-1])
+            yield json.dumps(part, ensure_ascii=False)[1:-1]
+            raw = part.encode(errors="replace")
+            yield from (quote(raw), quote(raw, safe=""), quote_plus(raw))
+
+
+def _leaf_types(hint: Any) -> Iterator[Any]:
+    if get_origin(hint) is Literal:
+        return
+    if get_origin(hint) is Secret or not get_args(hint):
+        yield get_origin(hint) or hint
+    for argument in get_args(hint):
+        yield from _leaf_types(argument)

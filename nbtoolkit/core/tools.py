@@ -1,0 +1,217 @@
+"""Calling a tool as `execute_tool_call` in Open WebUI 0.12.4 does."""
+
+import ast
+import inspect
+import json
+from collections.abc import Iterable, Mapping
+from enum import Enum
+from types import UnionType
+from typing import Any, Literal, Union, get_args, get_origin
+
+from pydantic import BaseModel
+from pydantic.fields import FieldInfo
+
+from nbtoolkit.core import call, results
+from nbtoolkit.core.plugin import Plugin
+from nbtoolkit.core.results import Result
+from nbtoolkit.core.run import Run
+from nbtoolkit.core.scene import Scene
+from nbtoolkit.core.snapshot import Snapshot
+from nbtoolkit.core.spec import Tool
+from nbtoolkit.errors import ArgumentError
+
+
+class Registry(dict[str, dict[str, Any]]):
+    """The tools of one request by the name that the model uses, as in `__tools__`.
+
+    Mirrors `get_tools`. Events from an entry's callable go to `run`, once that is set.
+    """
+
+    def __init__(self, plugins: Iterable[Plugin], scene: Scene) -> None:
+        self.run: Run | None = None
+        self.owners: dict[str, tuple[Plugin, Tool]] = {}
+        for plugin in plugins:
+            instance = plugin.version.instance
+            flags = {key: getattr(instance, key, False) for key in ("file_handler", "citation")}
+            for tool in plugin.version.tools.values():
+                name = tool.spec["name"]
+                while name in self:
+                    name = f"{plugin.id}_{name}"
+                self.owners[name] = plugin, tool
+                self[name] = {
+                    "tool_id": plugin.id,
+                    "callable": self._callable(scene, name),
+                    "spec": {**tool.spec, "name": name},
+                    "metadata": flags,
+                }
+
+    def _callable(self, scene: Scene, name: str) -> Any:
+        async def function(**arguments: Any) -> Any:
+            plugin, tool = self.owners[name]
+            step = call.new_run(plugin, tool.function, name, arguments, self.run)
+            with step.running():
+                step.value = await call_tool(step, scene, plugin, tool, arguments)
+            if step.error:
+                raise step.error
+            return step.value
+
+        function.__name__ = name
+        return function
+
+
+def parse_arguments(name: str, given: str | Mapping[str, Any] | None) -> dict[str, Any]:
+    """A model's arguments. The ArgumentError's text is what the host tells the model."""
+    parsed: Any = given or {}
+    if isinstance(given, str):
+        try:
+            parsed = json.loads(given.strip() or "{}")
+        except (ValueError, RecursionError):
+            try:
+                parsed = ast.literal_eval(given)
+            except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+                raise ArgumentError(results.malformed_arguments(name)) from None
+    if not isinstance(parsed, Mapping):
+        raise ArgumentError(
+            f"Error: Tool call arguments for `{name}` must be a JSON object. Please try again."
+        )
+    return dict(parsed)
+
+
+async def execute_as_asked(
+    run: Run, scene: Scene, plugin: Plugin | None, tool: Tool | None, name: str, given: Any
+) -> None:
+    """Carry out a model's call of the tool that it knows as `name`, if there is one."""
+    run.legacy = scene.context.mode == "legacy"
+    run.text_lost = not run.legacy
+    run.is_tool = True
+    try:
+        run.arguments = parse_arguments(name, given)
+        if not (plugin and tool):
+            raise ArgumentError(f'Error: Tool "{name}" not found.')
+    except ArgumentError as error:
+        run.fail(error)
+        run.result = None if run.legacy else Result(str(error))
+        run.tool_failed = True
+        return
+    allowed = tool.spec["parameters"]["properties"]
+    arguments = {key: value for key, value in run.arguments.items() if key in allowed}
+    arguments = Snapshot(arguments).value
+    try:
+        outcome = run.value = await call_tool(run, scene, plugin, tool, arguments)
+    except Exception as error:
+        run.fail(error)
+        outcome = {"error": _text_of(error)}
+    _deliver(run, name, outcome)
+    if run.legacy and run.result:
+        _cite(run, plugin, name, arguments)
+
+
+async def call_tool(
+    run: Run, scene: Scene, plugin: Plugin, tool: Tool, arguments: dict[str, Any]
+) -> Any:
+    arguments = {key: _coerce(value, tool.hints.get(key)) for key, value in arguments.items()}
+    for parameter in tool.signature.parameters.values():
+        hint = tool.hints.get(parameter.name, Any)
+        if parameter.name not in arguments:
+            if isinstance(parameter.default, FieldInfo):
+                run.report("field-default", name=parameter.name)
+        elif not _fits(value := arguments[parameter.name], hint):
+            got = "None" if value is None else f"a {type(value).__name__}"
+            hint = inspect.formatannotation(hint).replace(f"{tool.function.__module__}.", "")
+            run.report("argument-not-coerced", name=parameter.name, got=got, hint=hint)
+    reserved = call.reserved_arguments(run, scene, plugin, "tool", tool.signature.parameters)
+    return await call.invoke(plugin, scene, tool.function, **reserved, **arguments)
+
+
+def _coerce(value: Any, hint: Any) -> Any:
+    """The host's only two conversions."""
+
+    def is_a(kind: type) -> bool:
+        return hint is kind or set(get_args(hint)) == {kind, type(None)}
+
+    if isinstance(value, str) and is_a(int):
+        return int(value)
+    if isinstance(value, int | float) and not isinstance(value, bool) and is_a(str):
+        return str(value)
+    return value
+
+
+def _fits(value: Any, hint: Any) -> bool:
+    origin = get_origin(hint) or hint
+    if origin in (Union, UnionType):
+        return any(_fits(value, option) for option in get_args(hint))
+    if origin is Literal:
+        return value in get_args(hint)
+    if origin is float:
+        return isinstance(value, int | float)
+    if origin is Any or not isinstance(origin, type):
+        return True
+    if issubclass(origin, Enum):
+        return False
+    try:
+        return isinstance(value, origin)
+    except TypeError:  # TypedDicts and protocols cannot be checked.
+        return True
+
+
+def _text_of(error: BaseException) -> str:
+    try:
+        return str(error)
+    except Exception:
+        return type(error).__name__
+
+
+def _deliver(run: Run, name: str, outcome: Any) -> None:
+    if outcome is None:
+        told = "the model is told that its arguments were malformed, and to call again"
+        run.report("tool-returns-none", effect="the model gets nothing" if run.legacy else told)
+        run.result = None if run.legacy else Result(results.malformed_arguments(name))
+        run.tool_failed = not run.legacy
+        return
+    try:
+        result = results.process(name, outcome)
+    except Exception as error:
+        effect = "drops it silently" if run.legacy else "ends the whole reply with an error"
+        run.report("result-not-serialisable", reason=_text_of(error), effect=effect)
+        run.tool_failed = True
+        return
+    if misread := _misreading(outcome):
+        run.report("result-misread", got=misread[0], gets=misread[1])
+    run.tool_failed = results.reads_as_failure(result.text)
+    run.result = result if result.text or not run.legacy else None
+    if run.legacy:
+        for kind, items in (("files", result.files), ("embeds", result.embeds)):
+            if items:
+                run.record({"type": kind, "data": {kind: items}})
+
+
+def _misreading(value: Any) -> tuple[str, str] | None:
+    if isinstance(value, tuple) and not (value and results.is_response(value[0], "HTMLResponse")):
+        return "a tuple", "only its first item"
+    if inspect.isgenerator(value) or inspect.isasyncgen(value) or inspect.iscoroutine(value):
+        return f"a {type(value).__name__}", "its repr, and the body never runs"
+    if isinstance(value, BaseModel | bytes):
+        return f"a {type(value).__name__}", "its str(), not JSON"
+    return None
+
+
+def automatic_source(plugin_id: str, name: str, text: str, arguments: Any) -> dict[str, Any]:
+    label = f"{plugin_id}/{name}"
+    return {
+        "source": {"name": label},
+        "document": [text],
+        "metadata": [{"source": label, "parameters": arguments}],
+        "tool_result": True,
+    }
+
+
+def _cite(run: Run, plugin: Plugin, name: str, arguments: dict[str, Any]) -> None:
+    """In legacy mode the result itself is the citation, unless the toolkit keeps its own."""
+    run.automatic_source = automatic_source(plugin.id, name, run.tool_message or "", arguments)
+    emitted = bool(run.message.sources)
+    if emitted and getattr(plugin.version.instance, "citation", True) is False:
+        run.report("citations-replaced", shown="The emitted citations are shown here.")
+        return
+    if emitted:
+        run.report("citations-replaced", shown="The result replaces the emitted citations here.")
+    run.message.replace_sources([run.automatic_source])

@@ -1,0 +1,63 @@
+"""Loading plugins: find the source, provide what the host provides, build, restore valves."""
+
+from collections.abc import Callable
+from os import PathLike
+
+from nbtoolkit import host, requirements, sources
+from nbtoolkit.core import loader
+from nbtoolkit.core.loader import Version
+from nbtoolkit.core.plugin import Plugin
+from nbtoolkit.core.source import Source
+from nbtoolkit.errors import LoadError, MissingPackagesError
+
+
+def read_one(target: str | PathLike[str], id: str | None = None) -> Source:
+    found = sources.read(target, id)
+    if len(found) > 1:
+        ids = ", ".join(source.id for source in found)
+        raise LoadError(f"This export holds {len(found)} plugins: {ids}. Pick one by its id.")
+    return found[0]
+
+
+def open_plugin(
+    source: Source,
+    previous: Plugin | None = None,
+    install: Callable[[list[str]], None] | None = None,
+) -> Plugin:
+    """Load `source`, as a new version of `previous` if that came from the same place.
+
+    `install` is given the packages that are missing, after which loading is tried again.
+    """
+    if previous and (previous.id, previous.source.origin) != (source.id, source.origin):
+        previous = None
+    tried: set[str] = set()
+    while True:
+        try:
+            if install and (missing := set(requirements.review(source).missing) - tried):
+                raise MissingPackagesError("", sorted(missing))
+            if previous:
+                previous.reload(source)
+            return previous or Plugin(source, _build)
+        except MissingPackagesError as error:
+            if not install or tried.issuperset(error.packages):
+                raise
+            tried.update(error.packages)
+            install(error.packages)
+
+
+def _build(source: Source, module_name: str) -> Version:
+    try:
+        return loader.build(source, module_name, host.prepare(source))
+    except LoadError as error:
+        if not isinstance(error.__cause__, ImportError):
+            raise
+        review = requirements.review(source)
+        undeclared = requirements.for_import_error(error.__cause__, source)
+        packages = list(dict.fromkeys([*review.missing, *undeclared]))
+        lines = [str(error), *review.conflicts]
+        if not packages:
+            error.args = ("\n".join(lines),)
+            raise
+        lines.append(f"Not installed: {', '.join(packages)}. Load with --install or install=True.")
+        missing = MissingPackagesError("\n".join(lines), packages, error.line)
+        raise missing.with_traceback(error.__traceback__) from error.__cause__
