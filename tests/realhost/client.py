@@ -1,0 +1,162 @@
+"""Drives a running Open WebUI as its admin, over REST and the socket that the chat page uses."""
+
+import queue
+import re
+import secrets
+import time
+import uuid
+from dataclasses import dataclass
+from functools import cached_property
+
+import engineio
+import httpx2
+import socketio
+
+from realhost.model import MODEL
+
+TURN_SECONDS = 120
+
+
+@dataclass
+class Turn:
+    chat_id: str
+    # The reply as it is stored.
+    message: dict
+    # What the page was sent, each as {"type", "data"}.
+    events: list
+    # The bodies of the requests that the model got.
+    requests: list
+
+
+class Host:
+    """`url` and `token` reach the server. `model` is the ModelServer behind it."""
+
+    def __init__(self, url, model, log, start_seconds):
+        self.url, self.model, self.log, self.start_seconds = url, model, log, start_seconds
+        self.http = httpx2.Client(base_url=url, timeout=TURN_SECONDS, trust_env=False)
+        account = {"name": "Admin", "email": "admin@example.com", "password": secrets.token_hex(8)}
+        self.token = self.post("/api/v1/auths/signup", account)["token"]
+        self.http.headers["Authorization"] = f"Bearer {self.token}"
+        self._events = queue.SimpleQueue()
+
+    def get(self, path):
+        return self.request("GET", path)
+
+    def post(self, path, body=None):
+        return self.request("POST", path, json=body)
+
+    def request(self, method, path, **options):
+        response = self.http.request(method, path, **options)
+        if response.is_error:
+            raise Refused(f"{method} {path}: {response.status_code} {response.text}")
+        return response.json()
+
+    def install(self, id, source):
+        """Create a plugin. A function is switched on, and a filter or action made global."""
+        table = "tools" if re.search(r"(?m)^class Tools\b", source) else "functions"
+        body = {"id": id, "name": id, "content": source, "meta": {}}
+        created = self.post(f"/api/v1/{table}/create", body)
+        if table == "functions":
+            self.post(f"/api/v1/functions/id/{id}/toggle")
+            if created["type"] in ("filter", "action"):
+                self.post(f"/api/v1/functions/id/{id}/toggle/global")
+            self.get("/api/models?refresh=true")
+        return created
+
+    def set_valves(self, id, values, *, user=False):
+        """Replace a plugin's Valves, or the admin's UserValves."""
+        table = "tools" if id in self._ids("tools") else "functions"
+        return self.post(f"/api/v1/{table}/id/{id}/valves{'/user' * user}/update", values)
+
+    def upload(self, path):
+        return self.request(
+            "POST", "/api/v1/files/", files={"file": (path.name, path.read_bytes())}
+        )
+
+    def reset(self):
+        """Delete every plugin and user valve, and forget the model's script and log."""
+        for table in ("tools", "functions"):
+            for id in self._ids(table):
+                if self.get(f"/api/v1/{table}/id/{id}/valves/user"):
+                    self.post(f"/api/v1/{table}/id/{id}/valves/user/update", {})
+                self.request("DELETE", f"/api/v1/{table}/id/{id}/delete")
+        self.get("/api/models?refresh=true")
+        self.model.reset()
+
+    def turn(self, content, *, tools=(), mode="native", model=MODEL, after=None, **body):
+        """Send a message in a saved chat, new or continuing the Turn `after`, and wait for it."""
+        reply_id, asked = str(uuid.uuid4()), len(self.model.requests)
+        parent = after.message["id"] if after else None
+        prompt = {
+            "id": str(uuid.uuid4()),
+            "parentId": parent,
+            "childrenIds": [reply_id],
+            "role": "user",
+            "content": content,
+            "timestamp": int(time.time()),
+            "models": [model],
+        }
+        sent = {
+            "model": model,
+            "stream": True,
+            "messages": [{"role": "user", "content": content}],
+            "params": {"function_calling": mode},
+            "session_id": self.session_id,
+            "id": reply_id,
+            "parent_id": parent,
+            "user_message": prompt,
+            **({"tool_ids": list(tools)} if tools else {}),
+            **({"chat_id": after.chat_id} if after else {}),
+        }
+        chat_id = self.post("/api/chat/completions", sent | body)["chat_id"]
+        events = list(self._until_idle(chat_id))
+        return Turn(chat_id, self.stored(chat_id, reply_id), events, self.model.requests[asked:])
+
+    def stored(self, chat_id, message_id):
+        return self.get(f"/api/v1/chats/{chat_id}")["chat"]["history"]["messages"][message_id]
+
+    @cached_property
+    def session_id(self):
+        self._socket = _OrderedClient(reconnection=False, handle_sigint=False)
+        self._socket.on("events", self._events.put)
+        self._socket.connect(
+            self.url,
+            socketio_path="/ws/socket.io",
+            transports=["websocket"],
+            auth={"token": self.token},
+            wait_timeout=30,
+        )
+        return self._socket.get_sid()
+
+    def close(self):
+        if "session_id" in vars(self):
+            self._socket.disconnect()
+        self.http.close()
+
+    def _ids(self, table):
+        return [plugin["id"] for plugin in self.get(f"/api/v1/{table}/")]
+
+    def _until_idle(self, chat_id):
+        while True:
+            received = self._events.get(timeout=TURN_SECONDS)
+            if received["chat_id"] == chat_id:
+                event = received["data"]
+                if event.get("type") == "chat:active" and not event["data"]["active"]:
+                    return
+                yield event
+
+
+class Refused(Exception):
+    """The host answered with an error status."""
+
+
+class _OrderedEngine(engineio.Client):
+    """The stock client handles each message in a thread of its own, which loses their order."""
+
+    def _trigger_event(self, event, *args, **_):
+        return super()._trigger_event(event, *args, run_async=False)
+
+
+class _OrderedClient(socketio.Client):
+    def _engineio_client_class(self):
+        return _OrderedEngine
