@@ -5,6 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from nbtoolkit.api import chain, check, gather, last_run, load, load_all, loads, shut_down
+    from nbtoolkit.chat.conversation import Chat
+    from nbtoolkit.chat.endpoint import Endpoint
+    from nbtoolkit.chat.reply import Reply
+    from nbtoolkit.chat.scripted import ScriptedModel, ToolCall
+    from nbtoolkit.chat.trials import Case, trials
     from nbtoolkit.core import data
     from nbtoolkit.core.dialogs import CANCEL, DECLINE, DISCONNECT, TIMEOUT
     from nbtoolkit.core.findings import Finding
@@ -24,6 +29,11 @@ if TYPE_CHECKING:
 # Names load on first use, because pytest imports this package in every project.
 _EXPORTS = {
     "api": "chain check gather last_run load load_all loads shut_down",
+    "chat.conversation": "Chat",
+    "chat.endpoint": "Endpoint",
+    "chat.reply": "Reply",
+    "chat.scripted": "ScriptedModel ToolCall",
+    "chat.trials": "Case trials",
     "core.dialogs": "CANCEL DECLINE DISCONNECT TIMEOUT",
     "core.findings": "Finding",
     "core.run": "Run",

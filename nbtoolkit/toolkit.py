@@ -274,6 +274,10 @@ def plugin_of(kit: object) -> Plugin:
     return kit._fresh()
 
 
+def context_of(kit: Toolkit) -> Context:
+    return kit._context
+
+
 def _plan(
     operation: Operation, context: Context, args: Sequence[Any], kwargs: Mapping[str, Any]
 ) -> Plan:

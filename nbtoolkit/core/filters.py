@@ -36,6 +36,10 @@ def in_order(plugins: Iterable[Plugin], selected: Collection[str] | None = None)
     )
 
 
+def toggles(plugins: Iterable[Plugin]) -> list[str]:
+    return [plugin.id for plugin in plugins if getattr(plugin.version.instance, "toggle", None)]
+
+
 def new_step(plugin: Plugin, hook: str, parent: Run | None = None) -> Run:
     return call.new_run(plugin, getattr(plugin.version.instance, hook), hook, parent=parent)
 

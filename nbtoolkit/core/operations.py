@@ -138,9 +138,7 @@ class _Filters(NamedTuple):
         hook, plugins = self.hook, self.plugins
         if isinstance(given, Mapping):
             body = Snapshot(dict(given)).value
-        scene.metadata["filter_ids"] += [
-            p.id for p in plugins if getattr(p.version.instance, "toggle", None)
-        ]
+        scene.metadata["filter_ids"] = filters.toggles(plugins)
         if hook != "inlet":
             scene.tools_resolved({})
             scene.prompt_settled([])

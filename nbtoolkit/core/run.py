@@ -74,7 +74,7 @@ class Run:
         # Where in the parent's text this step took place.
         self.position = parent.message.length if parent else 0
         # Whether the text that this step emits reaches the parent's message.
-        self.text_lost = False
+        self.text_lost: bool = parent.text_lost if parent else False
         self.job: Job[None] | None = None
         self.raises = False
         self.on_late_event: Any = None
@@ -188,7 +188,7 @@ class Run:
         token = on_unawaited.set(self._dropped)
         try:
             yield
-        except (asyncio.CancelledError, KeyboardInterrupt, bdb.BdbQuit):
+        except (asyncio.CancelledError, KeyboardInterrupt, GeneratorExit, bdb.BdbQuit):
             self.end("stopped")
             if self.parent:
                 raise
@@ -261,7 +261,7 @@ class Run:
             self._review_citation(event["data"], len(self.citations) - groups, line)
         elif kind == "chat:completion" and event["data"].get("sources"):
             self.report("event-not-stored", line, kind=kind, instead="one `source` event each")
-        lost = self.text_lost and kind in TEXT_TYPES
+        lost = self.text_lost and bool(self.source) and kind in TEXT_TYPES
         if lost:
             self.report("message-event-lost", line, kind=kind)
         elif kind in _NOT_STORED:

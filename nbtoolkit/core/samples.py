@@ -69,6 +69,7 @@ def scene_with_reply(context: Context, given: Input | None) -> tuple[Scene, str]
         return scene_for(context, None), SAMPLE_REPLY if given is None else given
     scene = scene_for(context, given)
     if scene.messages and scene.messages[-1].get("role") == "assistant":
+        scene.history.pop()
         return scene, completions.text_of(scene.messages.pop())
     return scene, SAMPLE_REPLY
 

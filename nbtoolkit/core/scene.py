@@ -42,6 +42,8 @@ class Scene:
         self.context = context
         self.answerer = Answerer(context.answers)
         self.messages = as_messages(SAMPLE_PROMPT if context.messages is None else context.messages)
+        # The chat as the page has it, which filters that edit `messages` do not change.
+        self.history = copy.deepcopy(self.messages)
         self.files = [data.attachment(item, context.user_id) for item in context.files]
         self.message_id = str(uuid.uuid4())
         self.model = _model_record(context.model)
@@ -57,7 +59,7 @@ class Scene:
 
     def stored_messages(self, reply: Body | None = None) -> list[Body]:
         """The chat as the server stores it, ending in the reply that is being written."""
-        earlier = [message for message in self.messages if message.get("role") != "system"]
+        earlier = [message for message in self.history if message.get("role") != "system"]
         pending = {"id": self.message_id, "role": "assistant", "content": ""}
         return [*earlier, {**pending, "model": self.model["id"], **(reply or {})}]
 

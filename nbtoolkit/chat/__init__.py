@@ -1,0 +1,1 @@
+"""A model that drives plugins through the host's whole turn."""

@@ -1,0 +1,80 @@
+"""Legacy function calling: a separate request picks the tools, and results join the prompt.
+
+The order and shapes are those of Open WebUI 0.12.4. The wording of both prompts is our own.
+"""
+
+import json
+from typing import Any
+
+from nbtoolkit.chat.asking import Answerer, ask
+from nbtoolkit.chat.reply import Reply
+from nbtoolkit.core.completions import Body, last_text, text_of
+from nbtoolkit.core.run import Run
+from nbtoolkit.core.scene import Scene
+from nbtoolkit.core.stream import Assembler
+
+_CHOOSE = """Available Tools: {specs}
+
+Decide which of these tools, if any, would help to answer the query. Reply with one JSON object
+and nothing else, in this form:
+
+{{"tool_calls": [{{"name": "tool_name", "parameters": {{"argument": "value"}}}}]}}
+
+Leave the list empty if no tool fits."""
+
+_CONTEXT = """Use the sources below where they help you to answer. Cite one by its id, as in [1].
+
+<context>
+{sources}
+</context>
+"""
+
+
+async def choose(
+    model: Answerer, reply: Reply, scene: Scene, body: Body, specs: list[Body]
+) -> list[tuple[str, Any]]:
+    """The names and arguments of the tools that the model picks."""
+    *earlier, _ = body["messages"] or [{}]
+    history = "".join(f'{m["role"].upper()}: """{text_of(m)}"""\n' for m in earlier[-4:])
+    query = f"Query: {last_text(body['messages'])}"
+    request = {
+        "model": body["model"],
+        "messages": [
+            {
+                "role": "system",
+                "content": _CHOOSE.format(specs=json.dumps(specs, ensure_ascii=False)),
+            },
+            {"role": "user", "content": f"History:\n{history}{query}" if history else query},
+        ],
+        "stream": False,
+        "metadata": {"task": "function_calling"},
+    }
+    answer = Assembler(Run("tool choice"))
+    await ask(model, reply, scene, request, answer, purpose="tool choice")
+    text = answer.text
+    try:
+        chosen = json.loads(text[text.find("{") : text.rfind("}") + 1])
+        calls = chosen.get("tool_calls") or [chosen]
+        return [(str(c["name"]), c.get("parameters", {})) for c in calls if c.get("name")]
+    except (ValueError, AttributeError, TypeError):
+        return []  # The host also goes on without tools.
+
+
+def add_sources(messages: list[Body], sources: list[Body]) -> None:
+    """Put the sources in front of the last user message."""
+    ids: dict[str, int] = {}
+    tags = [
+        f'<source id="{ids.setdefault(details["source"], len(ids) + 1)}" '
+        f'name="{source["source"]["name"]}">{document}</source>'
+        for source in sources
+        for document, details in zip(source["document"], source["metadata"], strict=True)
+    ]
+    message = next((m for m in reversed(messages) if m.get("role") == "user"), None)
+    if not (tags and message):
+        return
+    context = _CONTEXT.format(sources="\n".join(tags))
+    if isinstance(message["content"], list):
+        part = next((part for part in message["content"] if part.get("type") == "text"), {})
+        part["text"] = f"{context}\n{part.get('text', '')}"
+    else:
+        message["content"] = f"{context}\n{message['content']}"
