@@ -1,0 +1,51 @@
+"""What one local plugin last pushed to, or pulled from, each server."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from pydantic import BaseModel, Field
+
+from nbtoolkit.core.source import Source
+from nbtoolkit.store import files
+from nbtoolkit.store.origins import origin_of
+
+
+class Sync(BaseModel, extra="allow", defer_build=True):
+    """The last moment at which the local plugin and a server's copy agreed."""
+
+    content: str
+    # The rest are SHA-256 digests. `local` is of our text then, which may be formatted otherwise.
+    local: str
+    # Server copies that we pushed or pulled before, which a rollback may bring back.
+    earlier: list[str] = Field(default_factory=list)
+    # Cells that a pull into a new cell has left out of date.
+    outdated: list[str] = Field(default_factory=list)
+
+
+class Record(files.Document):
+    origin: str
+    # Set if the code first came here by a pull: the server, and the plugin's id there.
+    pulled_from: str | None = None
+    pulled_id: str | None = None
+    # By the address of the server's copy: `<server>/<tools or functions>/<id>`.
+    servers: dict[str, Sync] = Field(default_factory=dict)
+
+
+def read(source: Source) -> Record:
+    return files.read(_file(source), Record) or Record(origin=origin_of(source))
+
+
+@contextmanager
+def editing(source: Source) -> Iterator[Record]:
+    with files.locked(_file(source)):
+        record = read(source)
+        yield record
+        files.write(_file(source), record)
+
+
+def _file(source: Source) -> Path:
+    origin = origin_of(source)
+    # A file has one history, whatever id it is loaded under.
+    name = files.name_for(*(("file", origin) if source.path else (source.id, source.id, origin)))
+    return files.home() / "records" / f"{name}.json"

@@ -1,0 +1,211 @@
+"""Saving a plugin's valves, and giving them back at its next load.
+
+A save writes only what this kernel has changed, into the file as it stands then, so kernels that
+change different valves keep each other's work.
+"""
+
+import os
+import warnings
+import weakref
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, Field, Secret, SecretBytes, SecretStr
+from pydantic_core import to_jsonable_python
+
+from nbtoolkit.core import secrets
+from nbtoolkit.core.data import DEFAULT_USER
+from nbtoolkit.core.plugin import Plugin
+from nbtoolkit.core.source import Source
+from nbtoolkit.core.valves import ValveStore
+from nbtoolkit.store import environment, files
+from nbtoolkit.store.files import StoreError
+from nbtoolkit.store.origins import origin_of
+
+SAVED = "saved"
+SWITCH = "NBTOOLKIT_SAVED_VALVES"
+
+
+class SavedValves(files.Document):
+    id: str
+    origin: str
+    valves: dict[str, Any] = Field(default_factory=dict)
+    user_valves: dict[str, dict[str, Any]] = Field(default_factory=dict)
+
+
+# The names that a store last had from the file. One that has gone since was reset on purpose.
+_seen: weakref.WeakKeyDictionary[ValveStore, set[str]] = weakref.WeakKeyDictionary()
+# Fixed at the first load, because the working folder may change before a save.
+_origins: weakref.WeakKeyDictionary[Plugin, str] = weakref.WeakKeyDictionary()
+
+
+def restore(plugin: Plugin) -> None:
+    """Give a newly loaded plugin its saved values and, over them, those of the environment."""
+    saved = None
+    try:
+        saved = None if _switched_off() else files.read(_file_of(plugin), SavedValves)
+    except StoreError as error:
+        _warn(f"{plugin.id} is loaded without its saved valves. {error}")
+    shared, personal = environment.prefixes(plugin.id)
+    _fill(plugin, plugin.valves, saved.valves if saved else {}, shared)
+    users = saved.user_valves if saved else {}
+    if environment.variables(personal):
+        users.setdefault(DEFAULT_USER, {})
+    for user, values in users.items():
+        _fill(plugin, plugin.user_valves(user), values, personal if user == DEFAULT_USER else "")
+
+
+def save(plugin: Plugin) -> Path:
+    """Keep the plugin's Valves and every user's UserValves. Returns the file."""
+    if _switched_off():
+        raise StoreError(f"Nothing was saved, because {SWITCH} is off.")
+    if (plugin.id, plugin.source.origin) == ("plugin", "text"):
+        raise StoreError(
+            "Nothing was saved, because every text without an id would receive these values. "
+            'Name the plugin: nbtoolkit.loads(source, id="...").'
+        )
+    file = _file_of(plugin)
+    with files.locked(file):
+        saved = files.read(file, SavedValves) or SavedValves(id=plugin.id, origin=_origins[plugin])
+        saved.valves = _merged(saved.valves, plugin.valves)
+        for user, store in plugin.user_stores.items():
+            saved.user_valves[user] = _merged(saved.user_valves.get(user, {}), store)
+        saved.user_valves = {user: values for user, values in saved.user_valves.items() if values}
+        files.write(file, saved)
+    for store in _stores(plugin):
+        names = _own_values(store).keys()
+        _seen[store] = names | (_seen.get(store, set()) & store.origins.keys())
+        _relabel(store, dict.fromkeys(names, SAVED))
+    return file
+
+
+def forget(plugin: Plugin) -> bool:
+    """Delete the saved values, and say whether there were any. The loaded plugin keeps them."""
+    if _switched_off():
+        raise StoreError(f"Nothing was forgotten, because {SWITCH} is off.")
+    file = _file_of(plugin)
+    with files.locked(file):
+        found = files.read(file, SavedValves) is not None
+        file.unlink(missing_ok=True)
+    for store in _stores(plugin):
+        _seen.pop(store, None)
+        _relabel(store, {name: "set" for name, was in store.origins.items() if was == SAVED})
+    return found
+
+
+def has_values(source: Source) -> bool:
+    """Whether loading `source` would give it saved values."""
+    saved = files.read(_file(source.id, origin_of(source)), SavedValves)
+    return bool(saved and (saved.valves or saved.user_valves))
+
+
+def as_json(store: ValveStore, values: Mapping[str, Any]) -> dict[str, Any]:
+    """Valve values as JSON data, with secrets spelt out where pydantic would write asterisks."""
+    converted = {}
+    for name, value in values.items():
+        try:
+            converted[name] = to_jsonable_python(_revealed(value))
+        except (ValueError, TypeError, RecursionError):
+            raise StoreError(
+                f"{store.title}.{name} holds a {type(value).__name__} that JSON cannot express. "
+                "Open WebUI stores valves as JSON too."
+            ) from None
+    return converted
+
+
+def _revealed(value: Any) -> Any:
+    if isinstance(value, SecretStr | SecretBytes | Secret):
+        return _revealed(value.get_secret_value())
+    if isinstance(value, BaseModel):
+        return _revealed(value.model_dump(exclude_unset=True))
+    if isinstance(value, Mapping):
+        return {key: _revealed(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | set | frozenset):
+        return [_revealed(item) for item in value]
+    return value
+
+
+def _fill(plugin: Plugin, store: ValveStore, saved: dict[str, Any], start: str) -> None:
+    """`start` is how the names of this store's variables begin, if it has any."""
+    waiting = _permitted(plugin.source, environment.variables(start)) if start else []
+
+    def take(values: dict[str, Any]) -> None:
+        origins = dict.fromkeys(values, SAVED)
+        for name, field in store.fields.items():
+            if (variable := start + name.upper()) in waiting and os.environ.get(variable):
+                waiting.remove(variable)
+                values[name], origins[name] = environment.value_of(variable, field), f"${variable}"
+        if not values:
+            return
+        secrets.remember(values, secret=False)
+        # In one step, because some values are valid only together.
+        store.adopt(values, SAVED)
+        _relabel(store, origins)
+        for name in sorted(store.misfits.keys() & values.keys()):
+            origin = (
+                "The saved value is kept" if origins[name] == SAVED else f"{origins[name]} is set"
+            )
+            _warn(f"{store.title}.{name}: {store.misfits[name][1]}. {origin}, but not used.")
+
+    _seen[store] = set(saved)
+    take(dict(saved))
+    if waiting:
+        known = ", ".join(store.fields) or "none"
+        _warn(f"{', '.join(waiting)}: {store.title} has no such valve. It has: {known}.")
+        # An edit may yet add the valve.
+        plugin.listeners.append(lambda: take({}))
+
+
+def _permitted(source: Source, variables: list[str]) -> list[str]:
+    try:
+        if not variables or environment.is_trusted(source):
+            return variables
+        reason = (
+            "its code came from elsewhere. If you trust it, set "
+            f"{environment.TRUSTED} to {origin_of(source)!r}."
+        )
+    except StoreError as error:
+        reason = str(error)
+    _warn(f"{source.id} is not given {', '.join(variables)}: {reason}")
+    return []
+
+
+def _merged(on_disk: dict[str, Any], store: ValveStore) -> dict[str, Any]:
+    values = as_json(store, _own_values(store))
+    reset = _seen.get(store, set()) - store.origins.keys()
+    kept = {name: value for name, value in on_disk.items() if name not in reset}
+    changed = {name: value for name, value in values.items() if store.origins.get(name) != SAVED}
+    return values | kept | changed
+
+
+def _own_values(store: ValveStore) -> dict[str, Any]:
+    store.values()  # Takes up lists and dicts that were edited in place.
+    values = {name: value for name, (value, _) in store.misfits.items()} | store.given
+    return {n: value for n, value in values.items() if not store.origins.get(n, "").startswith("$")}
+
+
+def _relabel(store: ValveStore, origins: Mapping[str, str]) -> None:
+    store.origins.update(origins)
+    for listener in list(store.listeners):
+        listener()
+
+
+def _stores(plugin: Plugin) -> list[ValveStore]:
+    return [plugin.valves, *plugin.user_stores.values()]
+
+
+def _file_of(plugin: Plugin) -> Path:
+    return _file(plugin.id, _origins.setdefault(plugin, origin_of(plugin.source)))
+
+
+def _file(id: str, origin: str) -> Path:
+    return files.home() / "valves" / f"{files.name_for(id, id, origin)}.json"
+
+
+def _switched_off() -> bool:
+    return os.environ.get(SWITCH, "").lower() in ("off", "0", "false", "no")
+
+
+def _warn(message: str) -> None:
+    warnings.warn(secrets.mask(message), stacklevel=2)
