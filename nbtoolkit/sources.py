@@ -44,7 +44,9 @@ def read(target: str | PathLike[str], id: str | None = None) -> list[Source]:
 def _read_url(url: str, id: str | None) -> list[Source]:
     try:
         parts = urlsplit(url)
-        parts.port  # noqa: B018 (an unescaped / in a password ends up here)
+        # Reading the port raises if a password holds an unescaped slash.
+        if parts.port == 0 or (parts.scheme == "https" and not parts.hostname):
+            raise ValueError
     except ValueError:
         raise LoadError("That is not a valid URL: its host or port cannot be read.") from None
     # A user name, a password or a query may be a secret, and the origin is shown in notebooks.

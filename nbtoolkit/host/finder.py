@@ -73,7 +73,9 @@ def _build(module: str, name: str, entry: names.Entry) -> Any:
     if name in SERVED.get(module, {}):
         value = getattr(import_module(SERVED[module][name]), name)
         if isinstance(entry, Mapping) and "instance" in entry:
-            placeholders.fill(value, module, name)
+            for member, placeholder in placeholders.members(module, name).items():
+                if not hasattr(value, member):
+                    setattr(value, member, placeholder)
         return value
     if isinstance(entry, Mapping) and "default" in entry:
         return copy.deepcopy(entry["default"])
@@ -84,5 +86,5 @@ def _build(module: str, name: str, entry: names.Entry) -> Any:
             return getattr(imported, original) if original else imported
         except (ImportError, AttributeError):
             # The host passes on a name from a package that this environment lacks.
-            entry = "value"
+            entry = "object"
     return placeholders.make(module, name, entry)

@@ -6,6 +6,7 @@ The package is parsed, not installed. Only the statements that work out its cons
 import ast
 import builtins
 import json
+import re
 import sys
 import zipfile
 from collections.abc import Iterable, Iterator
@@ -57,6 +58,7 @@ INDIRECT = (
 
 CONSTANT_MODULES = ("open_webui.env", "open_webui.config")
 _BUILTINS = "int float str bool len min max isinstance Exception TypeError ValueError"
+_BUILDER = re.compile(r"(\w+\.)?([A-Z][a-z]\w*|_?create_\w+|\w*(_base|maker|manager|session))")
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
@@ -72,7 +74,7 @@ def describe(wheel: zipfile.ZipFile) -> dict[str, Any]:
             modules[module] = _bindings(body, module, ".".join(parts[:-1]))
             if module in CONSTANT_MODULES:
                 for name, value in _constants(body).items():
-                    if modules[module].get(name) == "value":
+                    if modules[module].get(name) in ("value", "object"):
                         modules[module][name] = {"default": value}
     [path] = (name for name in wheel.namelist() if name.endswith(".dist-info/METADATA"))
     metadata = message_from_bytes(wheel.read(path))
@@ -114,7 +116,8 @@ def _bindings(body: list[ast.stmt], module: str = "", package: str = "") -> dict
                     found[alias.asname or root] = f"{alias.name if alias.asname else root}:"
             case ast.ImportFrom():
                 origin = resolve_name("." * node.level + (node.module or ""), package)
-                found |= {a.asname or a.name: f"{origin}:{a.name}" for a in node.names}
+                if origin != module:  # A package's own submodules are listed as modules.
+                    found |= {a.asname or a.name: f"{origin}:{a.name}" for a in node.names}
             case ast.FunctionDef() | ast.AsyncFunctionDef():
                 found[node.name] = _function(node)
             case ast.ClassDef():
@@ -128,9 +131,19 @@ def _bindings(body: list[ast.stmt], module: str = "", package: str = "") -> dict
                 name not in found and found.get(other) in ("def", "async")
             ):
                 found[name] = f"{module}:{other}"
+            case ast.Assign(targets=[ast.Name(name)], value=value) if name not in found:
+                found[name] = "object" if _is_true(name, value) else "value"
             case ast.Name(name, ast.Store()):
                 found.setdefault(name, "value")
     return found
+
+
+def _is_true(name: str, value: ast.expr) -> bool:
+    """Written text, or a built object such as the app or the database engine."""
+    if isinstance(value, ast.Constant):
+        return bool(value.value)
+    called = ast.unparse(value.func) if isinstance(value, ast.Call) else ""
+    return bool(_BUILDER.fullmatch(called)) and not name.isupper()
 
 
 def _function(node: ast.FunctionDef | ast.AsyncFunctionDef) -> str:
@@ -170,8 +183,8 @@ def _constants(body: list[ast.stmt]) -> dict[str, Any]:
                         | ast.Call(ast.Attribute(ast.Name(name), "append" | "extend" | "update"))
                     ):
                         scope.pop(name, None)
-    # A server refuses to start with the default of its secret key.
-    scope.pop("WEBUI_SECRET_KEY", None)
+        # No server runs with the default of its secret key, or with what follows from that.
+        scope.pop("WEBUI_SECRET_KEY", None)
     return {name: value for name, value in scope.items() if name.isupper() and _is_plain(value)}
 
 

@@ -4,6 +4,7 @@ An entry describes one name in a module or a class:
 
     "def", "async"              a function; "async" only if its result is to be awaited
     "value"                     anything that is known only on a running server
+    "object"                    the same, but sure to count as true
     "module:name", "module:"    an import of a name, or of a module
     {"default": value}          a constant, or a setting as an unconfigured server has it
     {"instance": name}          an instance of a class that the same module names

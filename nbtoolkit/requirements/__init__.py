@@ -59,7 +59,7 @@ def review(source: Source) -> Review:
 def for_import_error(error: BaseException, source: Source) -> list[str]:
     """If `error` comes from a package that the host ships and the plugin does not declare: that
     package and every other such package that the source imports and this environment lacks."""
-    failed = next((e.name for e in _chain(error) if isinstance(e, ModuleNotFoundError)), None)
+    failed = next((e.name for e in _chain(error) if isinstance(e, ImportError)), None)
     if not failed:
         return []
     shipped = names.shipped_packages()
@@ -95,7 +95,7 @@ def _declared(source: Source) -> list[str]:
 
 
 def _numbers(version: str) -> list[int]:
-    match = re.search(r"\d{1,9}(\.\d{1,9})*", version)
+    match = re.search(r"\d{1,9}(\.\d{1,9}){0,2}", version)
     return [int(part) for part in match[0].split(".")] if match else []
 
 

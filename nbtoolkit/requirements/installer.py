@@ -36,17 +36,18 @@ def install(texts: list[str], upgrade: bool, progress: Progress) -> None:
     if not needed:
         return
     before = _installed()
+    # Pinning all that is installed makes the installer itself refuse an indirect change.
+    pins = [] if upgrade else [f"{name}=={version}" for name, version in before.items()]
     with tempfile.TemporaryDirectory() as folder:
-        # Pinning all that is installed makes the installer itself refuse an indirect change.
-        pins = Path(folder, "installed.txt")
-        pins.write_text("" if upgrade else "".join(f"{n}=={v}\n" for n, v in before.items()))
+        file = Path(folder, "installed.txt")
+        file.write_text("\n".join(pins), encoding="utf-8")
         try:
-            status, output = _run([*_command(), "-c", pins.as_uri(), "--", *needed], progress)
+            status, output = _run([*_command(), "-c", file.as_uri(), "--", *needed], progress)
         finally:
             importlib.invalidate_caches()
     if status:
         message = f"Could not install {', '.join(needed)}. The installer said:\n{output}"
-        if not upgrade and any(word in output for word in ("conflict", "No solution")):
+        if any(pin in output for pin in pins):
             message += f"\nInstalled packages keep their versions. {_ALLOW_CHANGES.format(texts)}"
         raise InstallError(message)
     for name, version in _installed().items():

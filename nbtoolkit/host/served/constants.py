@@ -1,6 +1,6 @@
 """The constants that `names.json` cannot hold."""
 
-from enum import Enum, auto
+from enum import StrEnum, auto
 
 from nbtoolkit.host import names
 from nbtoolkit.host.served import scratch_folder
@@ -15,11 +15,7 @@ CACHE_DIR.mkdir(exist_ok=True)
 UPLOAD_DIR.mkdir(exist_ok=True)
 
 
-class TASKS(str, Enum):  # noqa: UP042 (the host's members print as "TASKS.NAME")
-    @staticmethod
-    def _generate_next_value_(name: str, start: int, count: int, last_values: list[str]) -> str:
-        return name.lower()
-
+class TASKS(StrEnum):
     TITLE_GENERATION = auto()
     FOLLOW_UP_GENERATION = auto()
     TAGS_GENERATION = auto()

@@ -56,7 +56,7 @@ class User(placeholders.make("open_webui.models.users", "User", {})):  # type: i
     def __init__(self, **columns: Any) -> None:
         for name in columns.keys() - UserModel.model_fields.keys():
             raise TypeError(f"{name!r} is an invalid keyword argument for User")
-        vars(self).update(dict.fromkeys(UserModel.model_fields), **columns)
+        self.__dict__.update(dict.fromkeys(UserModel.model_fields), **columns)
 
 
 def _models(records: Iterable[Record]) -> list[UserModel]:
