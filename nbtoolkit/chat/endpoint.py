@@ -48,6 +48,8 @@ class Endpoint:
         if not self.id:
             raise ModelError("Name a model: model=, --model or OPENAI_MODEL.")
         self.timeout = timeout
+        # Made now, because importing the client would hold up the plugin loop for a second.
+        self._client = _client(self.base_url, self._key, timeout)
 
     def __repr__(self) -> str:
         return f"<Endpoint {self.id} at {self._place}>"
@@ -87,8 +89,7 @@ class Endpoint:
 
         body = {key: value for key, value in body.items() if key != "metadata"}
         try:
-            client = _client(self.base_url, self._key, self.timeout)
-            response = await client.post(
+            response = await self._client.post(
                 "/chat/completions", body=body, cast_to=httpx2.Response, stream=True
             )
             try:

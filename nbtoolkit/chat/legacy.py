@@ -74,7 +74,7 @@ def add_sources(messages: list[Body], sources: list[Body]) -> None:
         return
     context = _CONTEXT.format(sources="\n".join(tags))
     if isinstance(message["content"], list):
-        part = next((part for part in message["content"] if part.get("type") == "text"), {})
+        part: Body = next((p for p in message["content"] if p.get("type") == "text"), {})
         part["text"] = f"{context}\n{part.get('text', '')}"
     else:
         message["content"] = f"{context}\n{message['content']}"

@@ -88,7 +88,7 @@ def trials(
         raise ArgumentError("repeat and concurrency must be at least 1.")
     listed = [Case(case) if isinstance(case, str) else Case(*case) for case in cases]
     variants = plugins if isinstance(plugins, Mapping) else {"": plugins}
-    choices = models if isinstance(models, list | tuple) else [models]
+    choices: Sequence[Any] = models if isinstance(models, list | tuple) else [models]
     chats: dict[str, Chat] = {}
     for label, kits in variants.items():
         _check_expected(listed, [kits] if isinstance(kits, Toolkit) else kits)

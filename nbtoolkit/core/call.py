@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Awaitable, Callable, Collection
 from typing import Any
 
-from nbtoolkit.core import frames, loop, stalls
+from nbtoolkit.core import data, frames, loop, stalls
 from nbtoolkit.core.completions import current_model
 from nbtoolkit.core.context import Frontend, View
 from nbtoolkit.core.loader import definition_line
@@ -39,6 +39,8 @@ def start(run: Run, scene: Scene, work: Work) -> Run:
                 view.close()
 
     loop.refuse_inside()
+    if scene.context.user_id != data.DEFAULT_USER:
+        run.user = scene.context.user_id
     if show := scene.context.frontend or frontend:
         view = show(run, scene.context.quiet)
         scene.answerer.ask = view.ask
@@ -56,7 +58,9 @@ def new_run(
 ) -> Run:
     line = definition_line(function)
     source = plugin.version.source
-    return Run(f"{plugin.id}.{name}", arguments, source=source, line=line, parent=parent)
+    run = Run(f"{plugin.id}.{name}", arguments, source=source, line=line, parent=parent)
+    run.stale = plugin.failure is not None
+    return run
 
 
 def reserved_arguments(

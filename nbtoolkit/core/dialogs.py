@@ -88,6 +88,7 @@ class Answerer:
             fix = "Check its data, or send it with __event_emitter__."
             run.report("dialog-never-answered", line, reason=reason, fix=fix)
             return _reply(Dialog(str(kind)), Outcome.TIMEOUT)
+        secrets.remember([q.value for q in dialog.questions if q.kind == "password"])
         try:
             given = self._scripted(dialog, event)
             given = await self._asked(dialog) if given is None else given

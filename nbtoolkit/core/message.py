@@ -122,7 +122,8 @@ def _group(key: str, origin: Data, detail: Data) -> Data:
     label = {**origin, "name": detail["name"]} if detail.get("name") else dict(origin)
     if key.startswith(("http://", "https://")):
         label.update(name=label.get("name") if detail.get("external") else key, url=key)
-    return {"id": key, "source": label, "document": [], "metadata": [], "distances": []}
+    group: Data = {"id": key, "source": label, "document": [], "metadata": [], "distances": []}
+    return {**group, "given_name": detail.get("name") or origin.get("name")}
 
 
 def _get(data: Any, key: str, kind: type, what: str = "data", default: Any = ...) -> Any:

@@ -68,6 +68,9 @@ class Run:
         self.after: Any = None
         # For a pipe or a model: the stream, as dicts.
         self.chunks: list[Data] = []
+        # Set where they are not the usual: another user, or a version that has been edited since.
+        self.user = ""
+        self.stale = False
         self.source = source
         self.line = line
         self.parent = parent

@@ -1,0 +1,1 @@
+"""Runs, plugins and findings as HTML or text. Imports neither IPython nor ipywidgets."""

@@ -1,0 +1,219 @@
+"""A run as one card. The live view uses the same sections, one widget each."""
+
+import inspect
+import traceback
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from markupsafe import Markup
+
+from nbtoolkit.chat.reply import Reply
+from nbtoolkit.core import limits
+from nbtoolkit.core.run import Run
+from nbtoolkit.errors import NbtoolkitError
+from nbtoolkit.render import (
+    citations,
+    diff,
+    extras,
+    findings,
+    html,
+    markdown,
+    statuses,
+    timeline,
+    trials,
+    values,
+)
+from nbtoolkit.render.highlight import highlight
+from nbtoolkit.render.html import el
+
+_STEP = f"border:{html.LINE};border-radius:6px;padding:4px 10px;margin:6px 0"
+
+
+def render(run: Run) -> Markup:
+    marks = citations.markers(run.citations)
+    sections = [
+        el("div", heading(run)),
+        statuses.block(run.statuses) if run.statuses else None,
+        body(run, lambda _, text: [markdown.render(text, marks)], step),
+        extras.render(run.message),
+        citations.block(run.citations) if run.citations else None,
+        _outcome(run),
+        findings.render(run.findings),
+        _requests(run) if isinstance(run, Reply) else None,
+        timeline.render(run) if run.events else None,
+    ]
+    return html.root(sections, style=html.CARD)
+
+
+def signature(run: Run) -> str:
+    if not (run.source or run.is_tool):
+        return run.title
+    given = list(run.arguments.items())[:20]
+    return f"{run.title}({', '.join(f'{key}={values.brief(value, 80)}' for key, value in given)})"
+
+
+def verdict(run: Run) -> str:
+    """In words, since a colour or a sign alone would not tell everyone."""
+    if run.state == "done" and (run.tool_failed or run.message.error is not None):
+        return "failed in the chat"
+    return run.state
+
+
+def heading(run: Run) -> Markup:
+    state = verdict(run)
+    signs = {"done": (html.GREEN, "✓"), "stopped": (html.AMBER, "■ Stopped")}
+    if state == "running":
+        mark, time = statuses.SPINNER, f"{run.seconds:.0f} s"
+    else:
+        colour, sign = signs.get(state, (html.RED, f"✗ {state.capitalize()}"))
+        mark, time = html.coloured(colour, sign), values.duration(run.seconds)
+    facts = [
+        "scripted model" if isinstance(run, Reply) and run.title.startswith("scripted") else "",
+        "legacy mode" if run.legacy else "",
+        f"as {run.user}" if run.user else "",
+        "last version that loaded" if run.stale else "",
+        time,
+    ]
+    aside = el(
+        "span", " · ".join(filter(None, facts)), style=f"{html.MUTED};float:right;margin-left:12px"
+    )
+    return html.join([aside, mark, " ", html.code(signature(run))])
+
+
+def body(
+    run: Run, prose: Callable[[int, str], list[Markup]], card: Callable[[Run], Markup]
+) -> Iterator[Markup]:
+    """The text, with each step's card at the point where it took place."""
+    if table := trials.render(run):
+        yield table
+    if thought := run.message.reasoning.getvalue():
+        yield html.folded(html.muted("Thinking"), html.pre(values.clip(thought)))
+    whole = run.content
+    text, start = whole[: limits.SHOWN_CONTENT_CHARS], 0
+    steps = run.steps[: limits.SHOWN_ITEMS * 3]
+    for index, item in enumerate([*steps, None]):
+        end = max(start, item.position) if item else len(text)
+        if text[start:end].strip():
+            yield from (el("div", part, style=html.BLOCK) for part in prose(index, text[start:end]))
+        if item:
+            yield card(item)
+        start = end
+    if len(whole) > len(text):
+        more = len(whole) - len(text)
+        yield html.callout(html.AMBER, f"{more:,} more characters are in run.content.")
+
+
+def step(run: Run) -> Markup:
+    """A hook or tool call inside a chain or a turn. Its statuses and sources show on the whole."""
+    changed = run.before != run.after
+    lost = run.text_lost and run.content
+    remark = "changed" if changed else "unchanged"
+    summary = [
+        heading(run),
+        html.muted(f" · {remark}") if run.before is not None and run.state == "done" else None,
+        html.coloured(html.AMBER, " · text lost") if lost else None,
+    ]
+    sections = [
+        html.labelled("Arguments", html.pre(highlight(values.as_json(run.arguments), "json")))
+        if run.is_tool and run.arguments
+        else None,
+        html.labelled("Emitted, but lost on the host", html.pre(el("s", values.clip(run.content))))
+        if lost
+        else None,
+        _outcome(run),
+        timeline.render(run) if run.events else None,
+    ]
+    in_chain = run.parent is not None and not isinstance(run.parent, Reply)
+    opened = bool(run.error or run.tool_failed or lost or (in_chain and changed))
+    return html.folded(summary, sections, open=opened, style=_STEP)
+
+
+def failure(run: Run) -> str:
+    """The error as text. Where it is raised too, the traceback follows and is not repeated."""
+    error = run.error
+    if error is None:
+        return ""
+    if run.raises:
+        return (
+            type(error).__name__
+            if isinstance(error, NbtoolkitError)
+            else values.describe_error(error)
+        )
+    if isinstance(error, NbtoolkitError) and not error.__traceback__:
+        return values.clip(str(error))
+    return values.clip("".join(traceback.format_exception(error)).rstrip())
+
+
+def shows_value(run: Run) -> bool:
+    """Whether the return value says anything that the rest of the card does not."""
+    if run.state != "done" or run.before is not None or run.chunks:
+        return False
+    if run.is_tool:
+        return not (isinstance(run.value, str) and run.value == run.tool_message)
+    return run.value is not None and not (
+        inspect.isgenerator(run.value) or inspect.isasyncgen(run.value)
+    )
+
+
+def _outcome(run: Run) -> list[Any]:
+    parts: list[Any] = []
+    if run.error and not any(item.error is run.error for item in run.steps):
+        text = failure(run)
+        parts.append(html.callout(html.RED, html.pre(text) if "\n" in text else text))
+    if run.before is not None and not run.error and run.state != "stopped":
+        parts.append(_change(run))
+    told = run.result and not (run.error and run.raises)
+    if shows_value(run) and not (run.parent and not run.is_tool):
+        shown = html.pre(values.brief(run.value))
+        label = f"Returned {type(run.value).__name__}"
+        parts.append(html.folded(html.muted(label), shown) if told else html.labelled(label, shown))
+    if told and run.result:
+        label = (
+            "The model receives"
+            if shows_value(run) or run.error
+            else "Returned, and the model receives"
+        )
+        label += ", as a source in the prompt" if run.legacy else ""
+        text = values.clip(run.result.text)
+        shown = html.pre(
+            highlight(text, "json" if text.startswith("{") else "") or html.muted("(empty)")
+        )
+        parts.insert(len(parts) - shows_value(run), html.labelled(label, shown))
+        if run.result.images and not run.legacy:
+            images = extras.files([{"type": "image", "url": url} for url in run.result.images])
+            parts.append(html.labelled("Images for the model; the user does not see them", images))
+    return parts
+
+
+def _change(run: Run) -> list[Any]:
+    if run.after is None:
+        return [html.labelled("Returned None")]
+    changes = diff.lines(run.before, run.after)
+    shown = html.labelled("Before (−) and after (+)", diff.render(changes)) if changes else None
+    if run.parent:
+        return [shown or html.labelled("No change")]
+    whole = html.folded(html.muted("Whole body"), html.pre(values.as_json(run.after)))
+    return [None if run.steps else shown or html.labelled("No change"), whole]
+
+
+def _requests(reply: Reply) -> Markup:
+    def tokens(usage: dict[str, Any]) -> str:
+        counts = [(usage.get("prompt_tokens"), "in"), (usage.get("completion_tokens"), "out")]
+        return "".join(f" · {number} tokens {way}" for number, way in counts if number is not None)
+
+    rows = [
+        html.folded(
+            html.muted(
+                f"{number}. {request.purpose} · {values.duration(request.seconds)}",
+                f", first chunk after {values.duration(request.first_chunk)}"
+                if request.first_chunk
+                else "",
+                tokens(request.usage),
+            ),
+            html.pre(values.as_json(request.body)),
+            style="margin:2px 0 0 16px",
+        )
+        for number, request in enumerate(reply.requests[: limits.SHOWN_ITEMS], 1)
+    ]
+    total = f"{values.count(len(reply.requests), 'request')} to the model{tokens(reply.usage)}"
+    return html.folded(html.muted(total), rows)

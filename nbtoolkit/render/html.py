@@ -1,0 +1,143 @@
+"""Building HTML in which every string is masked and escaped unless we made it.
+
+Styles are inline, with literal colours that suit light and dark themes, because an untrusted
+notebook drops `<style>` and `var()`.
+"""
+
+import base64
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from markupsafe import Markup, escape
+
+from nbtoolkit.core import data, limits, secrets
+
+RED, AMBER, GREEN, BLUE = "#e5484d", "#bf7c00", "#2b9a66", "#3b82f6"
+LINE = "1px solid rgba(128,128,128,0.3)"
+TINT = "rgba(128,128,128,0.1)"
+MONO = "font-family:Menlo,Consolas,'DejaVu Sans Mono',monospace;font-size:12.5px"
+MUTED = "opacity:0.72;font-size:12.5px"
+CARD = f"border:{LINE};border-radius:8px;padding:10px 14px;margin:4px 0;overflow-wrap:anywhere"
+BLOCK = "margin:8px 0 0"
+PRE = (
+    f"{MONO};background-color:{TINT};margin:4px 0;padding:8px 10px;border-radius:6px;"
+    "white-space:pre-wrap;overflow:auto;line-height:1.45;color:inherit"
+)
+CELL = f"border:{LINE};padding:4px 10px;vertical-align:top;max-width:none"
+TABLE = "border-collapse:collapse;margin:8px 0;font-size:13px;table-layout:auto"
+CHIP = "background-color:rgba(128,128,128,0.18);border-radius:9px;padding:1px 8px;font-size:12px"
+# MathJax would otherwise take the text between two prices for a formula.
+ROOT_CLASSES = "nbtoolkit tex2jax_ignore mathjax_ignore"
+
+_WEB = re.compile(r"(https?://|mailto:)[^\s]+", re.IGNORECASE)
+_IMAGE_DATA = re.compile(r"data:image/[\w.+-]+[;,]", re.IGNORECASE)
+_UPLOAD = re.compile(r"(?:https?://open-webui\.invalid)?/api/v1/files/([\w-]+)/content")
+
+
+def el(tag: str, *children: Any, **attributes: Any) -> Markup:
+    """An element. `class_` and `aria_label` stand for `class` and `aria-label`."""
+    written = "".join(
+        f' {name.strip("_").replace("_", "-")}="{_attribute(name, value)}"'
+        for name, value in attributes.items()
+        if value not in (None, False)
+    )
+    closing = "" if tag in ("img", "br") else f"{_inner(children)}</{tag}>"
+    return Markup(f"<{tag}{written}>{closing}")
+
+
+def join(children: Iterable[Any]) -> Markup:
+    return Markup(_inner(children))
+
+
+def root(*children: Any, style: str = "") -> Markup:
+    return el("div", *children, class_=ROOT_CLASSES, style=f"line-height:1.5;{style}")
+
+
+def muted(*children: Any) -> Markup:
+    return el("span", *children, style=MUTED)
+
+
+def code(text: str) -> Markup:
+    return el("span", text, style=MONO)
+
+
+def chip(*children: Any) -> Markup:
+    return el("span", *children, style=CHIP)
+
+
+def pre(*children: Any) -> Markup:
+    # A parser drops one newline that follows the opening tag.
+    return el("pre", "\n", *children, style=f"{PRE};max-height:340px", tabindex="0")
+
+
+def labelled(label: Any, *children: Any) -> Markup:
+    return el("div", muted(label), *children, style=BLOCK)
+
+
+def folded(summary: Any, *children: Any, open: bool = False, style: str = BLOCK) -> Markup:
+    head = el("summary", summary, style="cursor:pointer")
+    return el("details", head, *children, open=open and "open", style=style)
+
+
+def callout(colour: str, *children: Any) -> Markup:
+    style = f"border-left:3px solid {colour};padding:2px 10px;{BLOCK};font-size:13px"
+    return el("div", *children, style=style)
+
+
+def coloured(colour: str, *children: Any) -> Markup:
+    return el("span", *children, style=f"color:{colour};font-weight:600")
+
+
+def table(header: Iterable[Any], rows: Iterable[Iterable[Any]]) -> Markup:
+    def row(tag: str, cells: Iterable[Any]) -> Markup:
+        return el("tr", [el(tag, cell, style=f"{CELL};text-align:left") for cell in cells])
+
+    body = el("tbody", [row("td", cells) for cells in rows])
+    whole = el("table", el("thead", row("th", header)), body, style=TABLE)
+    return el("div", whole, style="overflow:auto")
+
+
+def is_web_url(url: Any) -> bool:
+    return (
+        isinstance(url, str) and bool(_WEB.fullmatch(url)) and secrets.MASK not in secrets.mask(url)
+    )
+
+
+def link(url: Any, *children: Any) -> Markup:
+    """A link if the address is one that is safe to follow, and otherwise just the label."""
+    if not is_web_url(url):
+        return join(children)
+    return el("a", *children, href=url, target="_blank", rel="noopener noreferrer")
+
+
+def image_url(url: Any) -> str | None:
+    """Where a page may load an image from. A relative address would reach Jupyter's own server."""
+    if not isinstance(url, str) or len(url) > limits.SHOWN_EMBED_CHARS:
+        return None
+    if (upload := _UPLOAD.fullmatch(url)) and (record := data.files.get(upload[1])):
+        kind, path = record["meta"].get("content_type") or "", Path(record["path"] or "")
+        if kind.startswith("image/") and path.is_file():
+            return image_url(f"data:{kind};base64,{base64.b64encode(path.read_bytes()).decode()}")
+    return url if _IMAGE_DATA.match(url) or is_web_url(url) else None
+
+
+def _inner(children: Iterable[Any]) -> str:
+    return "".join([_child(child) for child in children if child])
+
+
+def _child(child: Any) -> str:
+    if isinstance(child, Markup):
+        return child
+    return _text(child) if isinstance(child, str) else _inner(child)
+
+
+def _attribute(name: str, value: Any) -> str:
+    # Styles and classes are ours alone, and a secret such as "background" must not break them.
+    return str(value) if name in ("style", "class_") else _text(str(value))
+
+
+def _text(text: str) -> str:
+    # A lone surrogate cannot be sent or saved.
+    return escape(secrets.mask(text if text.isascii() else text.encode(errors="replace").decode()))

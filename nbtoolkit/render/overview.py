@@ -1,0 +1,138 @@
+"""The part of a plugin's panel that needs no kernel: what it is, and what the model is told."""
+
+import inspect
+from collections.abc import Sequence
+from typing import Any
+
+from markupsafe import Markup
+
+from nbtoolkit.core import docstrings, limits, operations, secrets
+from nbtoolkit.core.findings import Finding
+from nbtoolkit.core.plugin import Plugin
+from nbtoolkit.core.valves import ValveStore
+from nbtoolkit.render import findings, html, markdown, text, values
+from nbtoolkit.render.html import el
+
+_LINKS = {"git_url": "Source", "funding_url": "Funding"}
+_NAMED = {"title", "version", "author", "author_url", "description", "icon_url", *_LINKS}
+
+
+def bundle(plugin: Plugin, found: Sequence[Finding], notes: Sequence[str]) -> dict[str, str]:
+    version = plugin.version
+    matter = version.source.frontmatter
+    names = operations.names(plugin)
+    title = el("span", matter.get("title") or plugin.id, style="font-size:17px;font-weight:600")
+    badges = [version.kind, matter.get("version") and f"v{matter['version'].lstrip('v')}"]
+    broken = f"The latest edit does not load, so calls are refused. {plugin.failure}"
+    page = html.root(
+        el("div", title, [[" ", html.chip(badge)] for badge in badges if badge]),
+        el("div", _byline(plugin), style="font-size:12.5px"),
+        el("div", values.clip(matter.get("description", ""), 2_000), style="margin:4px 0"),
+        html.callout(html.RED, html.pre(broken)) if plugin.failure else None,
+        [html.callout(html.AMBER, note) for note in notes],
+        _methods(plugin, names),
+        html.folded(html.muted(f"Checker: {findings.tally(found)}"), findings.render(found))
+        if found
+        else None,
+        style=html.CARD,
+    )
+    lines = [
+        f"{matter.get('title') or plugin.id} ({version.kind}, loaded as {plugin.id} from {_place(plugin)})",
+        *(f"  {_usage(plugin, name)}" for name in names),
+        *notes,
+        f"Checker: {findings.tally(found)}" if found else "",
+    ]
+    return {"text/html": str(page), "text/plain": text.clean("\n".join(filter(None, lines)))}
+
+
+def valves_bundle(stores: dict[str, ValveStore]) -> dict[str, str]:
+    """The valves as a table, for where the forms cannot show."""
+    tables, lines = [], []
+    for title, store in stores.items():
+        rows = [
+            (name, _value(store, name), field.description or "")
+            for name, field in list(store.fields.items())[: limits.FORM_ROWS]
+        ]
+        if rows:
+            cells = [(html.code(name), html.code(value), about) for name, value, about in rows]
+            tables.append(html.table([title, "Value", "Description"], cells))
+            lines += [f"{title}:", *(f"  {name} = {value}" for name, value, _ in rows)]
+    return {"text/html": str(html.root(tables)), "text/plain": text.clean("\n".join(lines))}
+
+
+def _value(store: ValveStore, name: str) -> str:
+    if name not in store.values():
+        return "(required)"
+    return secrets.MASK if store.holds_secret(name) else values.brief(store.values()[name], 200)
+
+
+def _place(plugin: Plugin) -> str:
+    source = plugin.version.source
+    if source.origin in ("cell", "text"):
+        return f"a {source.origin}"
+    # A notebook gets shared, and its author's folders are nobody's business.
+    return (
+        source.origin
+        if "://" in source.origin
+        else source.origin.replace("\\", "/").rpartition("/")[2]
+    )
+
+
+def _byline(plugin: Plugin) -> list[Any]:
+    matter = plugin.version.source.frontmatter
+    items: list[Any] = [html.muted("Loaded as ", html.code(plugin.id), " from ", _place(plugin))]
+    if author := matter.get("author"):
+        items.append(
+            [html.muted("by "), html.link(matter.get("author_url"), values.clip(author, 200))]
+        )
+    items += [
+        html.link(matter[key], label)
+        for key, label in _LINKS.items()
+        if html.is_web_url(matter.get(key))
+    ]
+    items += [
+        html.link(value, key)
+        if html.is_web_url(value)
+        else html.muted(f"{key}: {values.clip(value, 120)}")
+        for key, value in list(matter.items())[:20]
+        if key not in _NAMED and value
+    ]
+    return [[html.muted(" · ") if index else None, item] for index, item in enumerate(items)]
+
+
+def _usage(plugin: Plugin, name: str) -> str:
+    signature = operations.find(plugin, name).signature
+    shown = [
+        p.name if p.default is p.empty else f"{p.name}={values.brief(p.default, 30)}"
+        for p in signature.parameters.values()
+    ]
+    return f"{name}({', '.join(shown)})"
+
+
+def _methods(plugin: Plugin, names: list[str]) -> Markup:
+    rows = [_method(plugin, name) for name in names[: limits.FORM_ROWS]]
+    if len(rows) > 8:
+        return html.folded(html.muted(values.count(len(names), "method")), rows)
+    return html.join(rows or [html.labelled("It has nothing to call.")])
+
+
+def _method(plugin: Plugin, name: str) -> Markup:
+    operation = operations.find(plugin, name)
+    about = docstrings.read(operation.doc)
+    summary = [html.code(_usage(plugin, name)), html.muted(" ", values.clip(about.summary, 200))]
+    parameters = [
+        el("li", html.code(key), " ", about.parameters[key])
+        for key in operation.signature.parameters
+        if about.parameters.get(key)
+    ]
+    tool = plugin.version.tools.get(name)
+    details = [
+        markdown.render_short(inspect.cleandoc(about.rest)) if about.rest else None,
+        el("ul", parameters, style="margin:4px 0") if parameters else None,
+        html.labelled("The spec that the model gets", html.pre(values.as_json(tool.spec)))
+        if tool
+        else None,
+    ]
+    return html.folded(
+        summary, el("div", details, style="margin:0 0 8px 16px"), style="margin:2px 0"
+    )

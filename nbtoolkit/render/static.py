@@ -1,0 +1,50 @@
+"""What stays in the notebook when a call has ended. It needs no kernel and no script."""
+
+import re
+from collections.abc import Sequence
+
+from nbtoolkit.core import limits
+from nbtoolkit.core.run import Run
+from nbtoolkit.render import card, html, text, values
+
+# Raw HTML, or a link that does not plainly go to the web.
+_RISKY = re.compile(r"<|\](?:\(|:)(?!\s*https?://)")
+
+
+def bundle(run: Run) -> dict[str, str]:
+    plain = text.render(run)
+    return {
+        "text/html": str(card.render(run)),
+        "text/markdown": _markdown(run),
+        "text/plain": plain,
+    }
+
+
+def side_by_side(labels: Sequence[str], runs: Sequence[Run]) -> dict[str, str]:
+    pairs = list(zip(labels, runs, strict=False))[: limits.SHOWN_ITEMS]
+    style = "flex:1 1 280px;min-width:0;margin-right:8px"
+    columns = [
+        html.el("div", html.el("b", html.code(label)), card.render(run), style=style)
+        for label, run in pairs
+    ]
+    return {
+        "text/html": str(html.root(columns, style="display:flex;flex-wrap:wrap")),
+        "text/plain": "\n\n".join(
+            f"{text.clean(label)}\n{text.render(run)}" for label, run in pairs
+        ),
+    }
+
+
+def _markdown(run: Run) -> str:
+    """Some viewers run HTML in markdown, so text that might hold any is shown as code."""
+    content = text.clean(values.clip(run.content, limits.SHOWN_CONTENT_CHARS))
+    before = [text.heading(run), *map(text.step_line, run.steps)]
+    after = [*text.details(run), text.result(run), *text.remarks(run)]
+    prose = _fenced([content]) if _RISKY.search(content) else content
+    return "\n\n".join(filter(None, [_fenced(before), _fenced(after), prose]))
+
+
+def _fenced(lines: list[str]) -> str:
+    joined = text.clean("\n".join(filter(None, lines)))
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", joined))])
+    return f"{fence}text\n{joined}\n{fence}" if joined else ""
