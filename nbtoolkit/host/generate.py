@@ -50,11 +50,11 @@ IMPORT_NAMES = {
 }
 
 # Nor does it list the dependencies of its dependencies. Plugins lean on these.
-INDIRECT = (
-    "anyio attrs botocore certifi charset-normalizer click jinja2 jsonschema markupsafe packaging "
-    "pygments python-dotenv pyyaml rich starlette tenacity tqdm typing-extensions urllib3 "
-    "websockets yarl"
-)
+INDIRECT = """
+    annotated-types anyio attrs botocore certifi charset-normalizer click idna jinja2 jsonschema
+    markupsafe packaging pydantic-core pygments python-dotenv pyyaml rich starlette tenacity tqdm
+    typing-extensions urllib3 websockets xxhash yarl
+"""
 
 CONSTANT_MODULES = ("open_webui.env", "open_webui.config")
 _BUILTINS = "int float str bool len min max isinstance Exception TypeError ValueError"
