@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from nbtoolkit.core.dialogs import CANCEL, DECLINE, DISCONNECT, TIMEOUT
     from nbtoolkit.core.findings import Finding
     from nbtoolkit.core.run import Run
+    from nbtoolkit.deploy import backups, export, forget_valves, pull, push, rollback, save_valves
     from nbtoolkit.errors import (
         ArgumentError,
         DialogError,
@@ -37,23 +38,25 @@ _EXPORTS = {
     "core.dialogs": "CANCEL DECLINE DISCONNECT TIMEOUT",
     "core.findings": "Finding",
     "core.run": "Run",
+    "deploy": "backups export forget_valves pull push rollback save_valves",
     "errors": "ArgumentError DialogError HostOnlyError LimitError LoadError ModelError "
     "NbtoolkitError ValveError",
     "toolkit": "Toolkit",
 }
+_PACKAGES = {"data": "core.data", "deploy": "deploy", "host": "host"}
 _MODULES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
 
 
 def __getattr__(name: str) -> Any:
-    if name == "data":
-        return import_module("nbtoolkit.core.data")
+    if name in _PACKAGES:
+        return import_module(f"nbtoolkit.{_PACKAGES[name]}")
     if name not in _MODULES:
         raise AttributeError(f"module 'nbtoolkit' has no attribute {name!r}")
     return getattr(import_module(f"nbtoolkit.{_MODULES[name]}"), name)
 
 
 def __dir__() -> list[str]:
-    return sorted([*_MODULES, "data"])
+    return sorted([*_MODULES, *_PACKAGES])
 
 
 def load_ipython_extension(shell: Any) -> None:

@@ -1,6 +1,7 @@
 """The functions that `nbtoolkit` exports."""
 
 import sys
+import warnings
 from collections.abc import Iterable, Sequence
 from os import PathLike
 from typing import Any
@@ -100,4 +101,7 @@ def _open(source: Source, install: bool) -> Toolkit:
     installer = (
         (lambda packages: requirements.install(packages, progress=print)) if install else None
     )
-    return Toolkit(loading.open_plugin(source, install=installer))
+    plugin = loading.open_plugin(source, install=installer)
+    for note in loading.notes(source):
+        warnings.warn(f"{source.label}: {note}", stacklevel=4)
+    return Toolkit(plugin)

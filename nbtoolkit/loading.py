@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from os import PathLike
 
-from nbtoolkit import host, requirements, sources
+from nbtoolkit import host, requirements, sources, store
 from nbtoolkit.core import loader
 from nbtoolkit.core.loader import Version
 from nbtoolkit.core.plugin import Plugin
@@ -37,12 +37,26 @@ def open_plugin(
                 raise MissingPackagesError("", sorted(missing))
             if previous:
                 previous.reload(source)
-            return previous or Plugin(source, _build)
+                return previous
+            plugin = Plugin(source, _build)
+            store.restore(plugin)
+            return plugin
         except MissingPackagesError as error:
             if not install or tried.issuperset(error.packages):
                 raise
             tried.update(error.packages)
             install(error.packages)
+
+
+def notes(source: Source) -> list[str]:
+    """What an author should know of a plugin's needs, although it has loaded."""
+    review = requirements.review(source)
+    return [*review.conflicts, *review.notes, *filter(None, [_not_installed(review.missing)])]
+
+
+def _not_installed(packages: list[str]) -> str:
+    listed = ", ".join(packages)
+    return listed and f"Not installed: {listed}. Load with --install, or install=True."
 
 
 def _build(source: Source, module_name: str) -> Version:
@@ -58,6 +72,6 @@ def _build(source: Source, module_name: str) -> Version:
         if not packages:
             error.args = ("\n".join(lines),)
             raise
-        lines.append(f"Not installed: {', '.join(packages)}. Load with --install or install=True.")
+        lines.append(_not_installed(packages))
         missing = MissingPackagesError("\n".join(lines), packages, error.line)
         raise missing.with_traceback(error.__traceback__) from error.__cause__

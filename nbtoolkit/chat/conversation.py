@@ -76,6 +76,10 @@ class Chat:
         turns = [message for reply in self.replies for message in (reply.prompt, *reply.transcript)]
         return list(Snapshot([*self._opening(), *turns]).value)
 
+    def continue_from(self, other: "Chat") -> None:
+        """Take over another chat's turns, to go on with other plugins or another model."""
+        self.replies, self._id = other.replies, other._id
+
     def reset(self) -> None:
         self.replies.clear()
         data.chats.pop(self._id, None)

@@ -43,7 +43,7 @@ def start(run: Run, scene: Scene, work: Work) -> Run:
         run.user = scene.context.user_id
     if show := scene.context.frontend or frontend:
         view = show(run, scene.context.quiet)
-        scene.answerer.ask = view.ask
+        scene.answerer.ask = view.ask if view else None
     latest = run
     run.job = loop.Job(perform())
     return run

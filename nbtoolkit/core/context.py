@@ -24,7 +24,7 @@ class View(Protocol):
 
 
 # Given the run, and whether to show nothing but its dialogs.
-Frontend = Callable[[Run, bool], View]
+Frontend = Callable[[Run, bool], View | None]
 
 
 @dataclass(frozen=True)

@@ -139,6 +139,19 @@ def from_text(row: Row, kind: Kind, text: str) -> Any:
         return text.strip()
 
 
+def parse(hint: Any, text: str) -> Any:
+    """A value from a command line or a variable: text where text fits, and otherwise JSON."""
+    inner = _unwrap(hint)[0]
+    takes_text = (str, SecretStr, SecretBytes)
+    if inner in takes_text or text in [reveal(value) for _, value in _choices(inner)]:
+        return text
+    either = get_origin(inner) in (Union, UnionType) and str in get_args(inner)
+    try:
+        return text if either and not text.startswith(("[", "{")) else json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+
+
 def list_options(row: Row, user: Mapping[str, Any]) -> Options:
     """Mirrors `resolve_valves_schema_options`, but raises where the host only logs."""
     if not isinstance(row.options, str):

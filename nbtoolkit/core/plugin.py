@@ -25,7 +25,7 @@ _numbers = itertools.count(1)
 class Plugin:
     """`version` is the last one that loaded. `failure` is set while `source` is a broken edit.
 
-    `listeners` are called after each reload, good or bad.
+    `listeners` are called after each reload, good or bad, and `valve_listeners` after each edit.
     """
 
     def __init__(self, source: Source, build: Builder) -> None:
@@ -33,6 +33,7 @@ class Plugin:
         self.source = source
         self.failure: LoadError | None = None
         self.listeners: list[Callable[[], None]] = []
+        self.valve_listeners: list[Callable[[], None]] = []
         self.valves = ValveStore(f"{self.id}.valves")
         self.user_stores: dict[str, ValveStore] = {}
         self.calls_running = 0
@@ -43,12 +44,13 @@ class Plugin:
         filename = loader.filename_of(source, self._module_name)
         weakref.finalize(self, loader.forget, self._module_name, filename)
         self._adopt(self._load(source))
-        self.valves.listeners.append(self.show_valves)
+        self.valves.after_listeners = self._valve_changed
 
     def user_valves(self, user_id: str) -> ValveStore:
         if user_id not in self.user_stores:
             store = self.user_stores[user_id] = ValveStore(f"{self.id}.user_valves")
             store.bind(getattr(self.version.instance, "UserValves", None))
+            store.after_listeners = self._valve_changed
         return self.user_stores[user_id]
 
     def reload(self, source: Source) -> None:
@@ -64,7 +66,7 @@ class Plugin:
             raise
         else:
             self.failure = None
-            self._retire(self.version)
+            self.end_tasks()
             self._adopt(version)
         finally:
             for listener in list(self.listeners):
@@ -120,6 +122,20 @@ class Plugin:
             with suppress(ValveError):
                 self.version.instance.valves = self.valves.build()
 
+    def end_tasks(self) -> None:
+        """End this version's background tasks, or each reload would add another set."""
+        if self.calls_running:
+            return
+        for task in asyncio.all_tasks(loop.get()):
+            frame = getattr(task.get_coro(), "cr_frame", None)
+            if frame and frame.f_globals is vars(self.version.module):
+                loop.get().call_soon_threadsafe(task.cancel)
+
+    def _valve_changed(self) -> None:
+        self.show_valves()
+        for listener in list(self.valve_listeners):
+            listener()
+
     def _load(self, source: Source) -> Version:
         return loop.call(functools.partial(self._build, source, self._module_name))
 
@@ -137,11 +153,3 @@ class Plugin:
             store.bind(getattr(instance, "UserValves", None))
         self.show_valves()
 
-    def _retire(self, version: Version) -> None:
-        """End the old version's background tasks, or each reload would add another set."""
-        if self.calls_running:
-            return
-        for task in asyncio.all_tasks(loop.get()):
-            frame = getattr(task.get_coro(), "cr_frame", None)
-            if frame and frame.f_globals is vars(version.module):
-                loop.get().call_soon_threadsafe(task.cancel)

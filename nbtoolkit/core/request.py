@@ -12,14 +12,22 @@ class _MissingState(HostOnlyError, AttributeError):
 
 class _State(SimpleNamespace):
     def __getattr__(self, name: str) -> Any:
+        if name == "_state":  # Where starlette keeps the values, which some plugins reach into.
+            return vars(self)
         raise _MissingState(
             f"request.app.state.{name} exists only on a real Open WebUI. To try this code, pass "
             "a request of your own: kit.using(__request__=...)."
         )
 
 
+def _url_path_for(name: str, /, **parameters: Any) -> str:
+    if name != "get_file_content_by_id":
+        raise HostOnlyError(f"The route {name!r} exists only on a real Open WebUI.")
+    return f"/api/v1/files/{parameters['id']}/content"
+
+
 # One app serves all requests, so plugins can keep things in its state as they do on the server.
-_app = SimpleNamespace(state=_State(MODELS={}))
+_app = SimpleNamespace(state=_State(MODELS={}), url_path_for=_url_path_for)
 
 
 def make_request(models: dict[str, Any]) -> Any:

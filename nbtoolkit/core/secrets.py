@@ -58,6 +58,9 @@ def input_options(field: FieldInfo) -> dict[str, Any]:
 
 
 def is_secret_field(name: str, field: FieldInfo) -> bool:
+    extra = field.json_schema_extra
+    if isinstance(extra, dict) and isinstance(extra.get("secret"), bool):
+        return bool(extra["secret"])
     leaves = list(_leaf_types(field.annotation))
     if input_options(field).get("type") == "password" or any(t in _WRAPPERS for t in leaves):
         return True

@@ -12,8 +12,8 @@ from nbtoolkit.core.frames import plugin_line
 
 _SAMPLE_SECONDS = 0.1
 _STALL_SECONDS = 0.3
-# Waiting at a debugger's prompt, or for a dialog's answer on stdin, is not the plugin's doing.
-_EXCUSED = {"bdb", "nbtoolkit.core.dialogs", "nbtoolkit.core.reentry"}
+# Waiting at a debugger's prompt or on stdin is not the plugin's doing, and a Pipeline may block.
+_EXCUSED = {"bdb", "nbtoolkit.core.dialogs", "nbtoolkit.core.pipelines"}
 
 
 @contextmanager

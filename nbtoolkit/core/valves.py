@@ -36,6 +36,8 @@ class ValveStore:
         self.origins: dict[str, str] = {}
         self.misfits: dict[str, tuple[Any, str]] = {}
         self.listeners: list[Callable[[], None]] = []
+        # Called last, so that forms are up to date before anything slow begins.
+        self.after_listeners: Callable[[], None] = lambda: None
         self._initial: dict[str, Any] = {}
         self._values: dict[str, Any] = {}
         self._lent: dict[str, Any] = {}
@@ -199,6 +201,7 @@ class ValveStore:
         self._lent = {}
         for listener in list(self.listeners):
             listener()
+        self.after_listeners()
 
 
 class UnknownValve(ValveError, AttributeError):

@@ -128,6 +128,10 @@ def step(run: Run) -> Markup:
     return html.folded(summary, sections, open=opened, style=_STEP)
 
 
+def running_step(run: Run) -> Markup:
+    return el("div", heading(run), style=_STEP)
+
+
 def failure(run: Run) -> str:
     """The error as text. Where it is raised too, the traceback follows and is not repeated."""
     error = run.error

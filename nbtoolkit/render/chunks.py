@@ -13,6 +13,10 @@ _FORCE_AT = 6_000
 class GrowingMarkdown:
     """Finished blocks are rendered once; only the last, open one is rendered again."""
 
+    _consumed: str
+    _latest: str
+    _reopening: str
+
     def __init__(self) -> None:
         self._start_over()
 

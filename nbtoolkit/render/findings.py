@@ -26,6 +26,14 @@ def render(findings: Sequence[Finding]) -> Markup:
     return html.join([map(_one, findings[: limits.SHOWN_ITEMS]), more])
 
 
+def bundle(subject: str, findings: Sequence[Finding]) -> dict[str, str]:
+    summary = f"{subject}: {tally(findings)}"
+    card = html.root(
+        html.el("b", "" if findings else "✓ ", summary), render(findings), style=html.CARD
+    )
+    return {"text/html": str(card), "text/plain": "\n".join([summary, *map(str, findings)])}
+
+
 def _one(finding: Finding) -> Markup:
     colour = _COLOURS[finding.severity]
     return html.callout(

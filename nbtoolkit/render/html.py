@@ -17,7 +17,7 @@ from nbtoolkit.core import data, limits, secrets
 RED, AMBER, GREEN, BLUE = "#e5484d", "#bf7c00", "#2b9a66", "#3b82f6"
 LINE = "1px solid rgba(128,128,128,0.3)"
 TINT = "rgba(128,128,128,0.1)"
-MONO = "font-family:Menlo,Consolas,'DejaVu Sans Mono',monospace;font-size:12.5px"
+MONO = "font-family:Menlo,Consolas,monospace;font-size:12.5px"
 MUTED = "opacity:0.72;font-size:12.5px"
 CARD = f"border:{LINE};border-radius:8px;padding:10px 14px;margin:4px 0;overflow-wrap:anywhere"
 BLOCK = "margin:8px 0 0"

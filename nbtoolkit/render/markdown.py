@@ -38,9 +38,9 @@ _BREAK = re.compile(r"<br ?/?>")
 _PLAIN = re.compile(r"[^\W\d_](?:[^\W_]|[ ,.;:'/%?()-])*(?<! )")
 
 _TAGS = (
-    "a blockquote br code details div em h1 h2 h3 h4 h5 h6 hr img li ol p pre s span strong summary "
-    "table tbody td th thead tr ul math menclose mfrac mi mn mo mover mpadded mphantom mroot mrow "
-    "mspace msqrt mstyle msub msubsup msup mtable mtd mtext mtr munder munderover"
+    "a blockquote br code details div em h1 h2 h3 h4 h5 h6 hr img li ol p pre s span strong "
+    "summary table tbody td th thead tr ul math menclose mfrac mi mn mo mover mpadded mphantom "
+    "mroot mrow mspace msqrt mstyle msub msubsup msup mtable mtd mtext mtr munder munderover"
 )
 _ATTRIBUTES = (
     "style title display mathvariant stretchy fence form accent linethickness displaystyle "

@@ -21,7 +21,8 @@ def bundle(plugin: Plugin, found: Sequence[Finding], notes: Sequence[str]) -> di
     version = plugin.version
     matter = version.source.frontmatter
     names = operations.names(plugin)
-    title = el("span", matter.get("title") or plugin.id, style="font-size:17px;font-weight:600")
+    name = matter.get("title") or plugin.id
+    title = el("span", name, style="font-size:17px;font-weight:600")
     badges = [version.kind, matter.get("version") and f"v{matter['version'].lstrip('v')}"]
     broken = f"The latest edit does not load, so calls are refused. {plugin.failure}"
     page = html.root(
@@ -37,7 +38,7 @@ def bundle(plugin: Plugin, found: Sequence[Finding], notes: Sequence[str]) -> di
         style=html.CARD,
     )
     lines = [
-        f"{matter.get('title') or plugin.id} ({version.kind}, loaded as {plugin.id} from {_place(plugin)})",
+        f"{name} ({version.kind}, loaded as {plugin.id} from {_place(plugin)})",
         *(f"  {_usage(plugin, name)}" for name in names),
         *notes,
         f"Checker: {findings.tally(found)}" if found else "",

@@ -11,11 +11,11 @@ from nbtoolkit.render.ticker import Ticker
 
 
 class TerminalView:
-    """The text and the result go to standard output, and all else to `progress`."""
+    """The text and the result go to `out`, and all else to `progress`."""
 
-    def __init__(self, run: Run, quiet: bool, progress: TextIO | None = None) -> None:
+    def __init__(self, run: Run, quiet: bool, out: TextIO, progress: TextIO) -> None:
         self._run, self._quiet = run, quiet
-        self._progress = progress or sys.stdout
+        self._out, self._progress = out, progress
         self._statuses = self._steps = 0
         self._written = ""
         self._mid_line = False
@@ -37,8 +37,10 @@ class TerminalView:
         self._refresh()
         for line in text.details(run):
             self._say(line)
-        if result := text.result(run):
-            self._say(result, sys.stdout)
+        # Only a screen needs sparing; a program that reads the result wants all of it.
+        whole = run.tool_message if not self._out.isatty() and not run.raises else None
+        if result := whole or text.result(run):
+            self._say(result, self._out)
         for line in (*text.remarks(run), text.heading(run)):
             self._say(line)
 
@@ -62,7 +64,7 @@ class TerminalView:
             self._say("(The text was replaced.)")
             self._written = ""
         if added := content[len(self._written) :]:
-            print(text.clean(added), end="", flush=True)
+            print(text.clean(added), end="", file=self._out, flush=True)
             self._written, self._mid_line = content, not added.endswith("\n")
 
     def _say(self, line: str, stream: TextIO | None = None) -> None:
@@ -71,5 +73,5 @@ class TerminalView:
 
     def _end_line(self) -> None:
         if self._mid_line:
-            print(flush=True)
+            print(file=self._out, flush=True)
         self._mid_line = False

@@ -23,6 +23,16 @@ def render(run: Run) -> str:
     return clean("\n".join(filter(None, [*lines, *details(run), result(run), *remarks(run)])))
 
 
+def with_events(run: Run) -> str:
+    few = limits.SHOWN_TIMELINE
+    events = [
+        f"  {time:.3f} s {values.as_json(event, 300, None)} {run.event_notes.get(index, '')}"
+        for index, (time, event) in enumerate(zip(run.event_times[:few], run.events, strict=False))
+    ]
+    left_out = [f"  … and {len(run.events) - few:,} more"] if len(run.events) > few else []
+    return clean("\n".join([render(run), f"Events: {len(run.events)}", *events, *left_out]))
+
+
 def heading(run: Run) -> str:
     return f"{card.signature(run)}: {card.verdict(run)} in {values.duration(run.seconds)}"
 

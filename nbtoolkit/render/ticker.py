@@ -11,9 +11,11 @@ INTERVAL = 0.1
 class Ticker:
     """Calls `refresh` until stopped. Hold `lock` to touch the view from another thread."""
 
-    def __init__(self, refresh: Callable[[], None]) -> None:
+    def __init__(self, refresh: Callable[[], object] | None) -> None:
         self.lock = threading.RLock()
         self._stopped = threading.Event()
+        if refresh is None:
+            return
         # The context tells the kernel which cell the thread's output belongs to.
         context = contextvars.copy_context()
         threading.Thread(
@@ -26,7 +28,7 @@ class Ticker:
         with self.lock:
             pass
 
-    def _run(self, refresh: Callable[[], None]) -> None:
+    def _run(self, refresh: Callable[[], object]) -> None:
         pause = INTERVAL
         while not self._stopped.wait(pause):
             started = time.perf_counter()

@@ -1,0 +1,65 @@
+"""A method's parameters as a pydantic model, so that the run form is a form like any other."""
+
+import warnings
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, create_model
+from pydantic.fields import FieldInfo
+
+from nbtoolkit.core import actions, docstrings, operations, samples
+from nbtoolkit.core.scene import SAMPLE_PROMPT
+from nbtoolkit.toolkit import Toolkit, plugin_of
+
+_TASKS = Literal["title_generation", "tags_generation", "follow_up_generation", "query_generation"]
+
+
+def model_for(kit: Toolkit, name: str) -> type[BaseModel]:
+    plugin = plugin_of(kit)
+    operation = operations.find(plugin, name)
+    described = docstrings.read(operation.doc).parameters
+    definitions: dict[str, Any] = {}
+    for key, parameter in operation.signature.parameters.items():
+        hint = str if parameter.annotation is parameter.empty else parameter.annotation
+        default = ... if parameter.default is parameter.empty else parameter.default
+        about = described.get(key)
+        if plugin.version.kind != "tools":
+            hint, default, about = _hook_parameter(kit, name, key) or (hint, default, about)
+        if isinstance(default, FieldInfo):
+            about = about or default.description
+            default = (
+                ... if default.is_required() else default.get_default(call_default_factory=True)
+            )
+        # An argument comes from the model, so even one called `key` is no secret.
+        extra: Any = {"secret": False}
+        definitions[key] = hint, Field(default, description=about, json_schema_extra=extra)
+    with warnings.catch_warnings(action="ignore"):
+        return create_model(
+            name, __config__=ConfigDict(arbitrary_types_allowed=True), **definitions
+        )
+
+
+def _hook_parameter(kit: Toolkit, hook: str, key: str) -> tuple[Any, Any, str] | None:
+    """Hooks take lists, bodies and paths from Python. A form offers the simplest of each."""
+    if key == "body" and hook in ("outlet", "action"):
+        return str, samples.SAMPLE_REPLY, "The reply's text."
+    if key == "model":
+        listed = kit.call("pipes", quiet=True)
+        about = f"The models could not be listed: {listed.error}" if listed.error else "The model."
+        return _one_of([model["id"] for model in listed.value or []], about)
+    if key == "action":
+        return _one_of([id for id in actions.buttons(plugin_of(kit)) if id], "The sub-action.")
+    table: dict[str, tuple[Any, Any, str]] = {
+        "body": (str, SAMPLE_PROMPT, "The user's message."),
+        "image": (bool, False, "Attach a sample image."),
+        "file": (bool, False, "Attach a sample file."),
+        "task": (_TASKS | None, None, "Call as for a background task."),
+        "event": (str, "Hello", "The chunk's text.")
+        if hook == "stream"
+        else (str, "chat.finished", "The event's name."),
+    }
+    return table.get(key)
+
+
+def _one_of(ids: list[str], about: str) -> tuple[Any, Any, str]:
+    literal: Any = Literal
+    return (literal[tuple(ids)], ids[0], about) if ids else (str | None, None, about)

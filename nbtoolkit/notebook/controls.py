@@ -1,0 +1,132 @@
+"""One input for each kind of row. None has bounds: a value is never altered, only judged."""
+
+from collections.abc import Callable
+from typing import Any
+
+import ipywidgets as w
+import traitlets
+
+from nbtoolkit.core import fields, secrets
+from nbtoolkit.core.fields import Kind, Options, Row
+from nbtoolkit.notebook.widgets import Widgets
+from nbtoolkit.render import values
+
+# Given a function that reads the edit, which raises ValueError if that cannot be done.
+OnEdit = Callable[[Callable[[], Any]], None]
+
+_PLACEHOLDERS = {"lines": "One item on each line", "json": "JSON"}
+
+
+class _Color(w.ColorPicker):
+    # The stock trait refuses anything that is not a colour, such as an empty default.
+    value = traitlets.Unicode().tag(sync=True)
+
+
+class Control:
+    """`show` sets the widget without counting as an edit."""
+
+    def __init__(
+        self,
+        owner: Widgets,
+        row: Row,
+        kind: Kind,
+        secret: bool,
+        options: Options,
+        value: Any,
+        on_edit: OnEdit,
+    ) -> None:
+        self.row, self.kind, self.secret, self.options = row, kind, secret, options
+        self._on_edit = on_edit
+        self._showing = False
+        self._listed: list[Any] = []
+        self._value = value
+        if secret:
+            from nbtoolkit.notebook.scripted_widgets import SecretField
+
+            multiline = kind in ("json", "lines")
+            self.widget = owner.make(
+                SecretField,
+                "nbt-control",
+                label=row.name,
+                multiline=multiline,
+                on_edit=self._edited,
+            )
+            self.show(value)
+            return
+        widget, extra = self._widget()
+        classes = "nbt-control nbt-code" if kind == "json" else "nbt-control"
+        # The description is the input's label for screen readers; the form shows a richer one.
+        self.widget = owner.make(
+            widget, classes, description=row.name, **extra, **self._state(value)
+        )
+        self.widget.observe(lambda change: self._edited(change["new"]), "value")
+
+    def show(self, value: Any) -> None:
+        self._value = value
+        if self.secret:
+            self.widget.show(fields.to_text(self.kind, value))
+            return
+        self._showing = True
+        try:
+            for name, state in self._state(value).items():
+                setattr(self.widget, name, state)
+        finally:
+            self._showing = False
+
+    def _widget(self) -> tuple[Any, dict[str, Any]]:
+        # Half-typed text must not become the last good value, so edits count on Enter or leaving.
+        typed = {"continuous_update": False, "placeholder": _PLACEHOLDERS.get(self.kind, "")}
+        table: dict[Kind, tuple[Any, dict[str, Any]]] = {
+            "switch": (w.Checkbox, {"indent": False}),
+            "choice": (w.Dropdown, {}),
+            "choices": (w.SelectMultiple, {"rows": min(max(len(self.options), 2), 6)}),
+            "color": (_Color, {}),
+            "text": (w.Text, typed),
+            "number": (w.Text, typed),
+        }
+        return table.get(self.kind, (w.Textarea, typed))
+
+    def _state(self, value: Any) -> dict[str, Any]:
+        if self.kind == "switch":
+            return {"value": bool(value)}
+        if self.kind not in ("choice", "choices"):
+            return {"value": fields.to_text(self.kind, value)}
+        chosen = [value] if self.kind == "choice" else list(value or [])
+        options = list(self.options)
+        if self.kind == "choice" and (self.row.nullable or value is None):
+            options.insert(0, ("(none)", None))
+        positions = []
+        for item in chosen:
+            known = [_identity(option) for _, option in options]
+            if _identity(item) not in known:
+                label = "(empty)" if item == "" else f"{values.text_of(item, 60)} (not in the list)"
+                options.append((label, item))
+                known.append(_identity(item))
+            positions.append(known.index(_identity(item)))
+        self._listed = [option for _, option in options]
+        labels = [(secrets.mask(label), index) for index, (label, _) in enumerate(options)]
+        return {
+            "options": labels,
+            "value": positions[0] if self.kind == "choice" else tuple(positions),
+        }
+
+    def _edited(self, entered: Any) -> None:
+        if not self._showing:
+            self._on_edit(lambda: self._read(entered))
+
+    def _read(self, entered: Any) -> Any:
+        if self.kind == "switch":
+            return entered
+        if self.kind == "choice":
+            return self._listed[entered]
+        if self.kind != "choices":
+            return fields.from_text(self.row, self.kind, entered)
+        # Items that stay selected keep their order.
+        before = [_identity(item) for item in self._value or []]
+        picked = [self._listed[index] for index in entered]
+        return sorted(picked, key=lambda item: [*before, _identity(item)].index(_identity(item)))
+
+
+def _identity(value: Any) -> str:
+    """Tells 1 from True, and takes an Enum member for its value."""
+    return repr(fields.reveal(value))

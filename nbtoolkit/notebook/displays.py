@@ -1,0 +1,47 @@
+"""The widget displays that are open, so that none outlives the output that showed it."""
+
+from collections.abc import Callable, Hashable
+from typing import Protocol, TypeVar, cast
+
+from nbtoolkit.notebook import kernel
+
+# We cannot tell when an output is cleared or its cell deleted, so the oldest make room.
+LIMIT = 40
+
+
+class Display(Protocol):
+    def after_cell(self) -> None: ...
+
+    def close(self) -> None: ...
+
+
+D = TypeVar("D", bound=Display)
+
+_open: dict[tuple[str | None, Hashable], Display] = {}
+_replaced: set[tuple[str | None, Hashable]] = set()
+
+
+def claim(subject: Hashable, make: Callable[[], D]) -> D:
+    """The display of `subject` in the running cell: the one from its last run, or a new one."""
+    key = kernel.cell_id(), subject
+    _replaced.discard(key)
+    display = cast(D, _open.pop(key)) if key in _open else make()
+    _open[key] = display
+    if len(_open) > LIMIT:
+        _open.pop(next(iter(_open))).close()
+    return display
+
+
+def before_cell() -> None:
+    if cell := kernel.cell_id():
+        _replaced.update(key for key in _open if key[0] == cell)
+
+
+def after_cell(failed: bool) -> None:
+    # After a broken edit the panel is wanted again soon, with the arguments that were typed.
+    while _replaced and not failed:
+        if display := _open.pop(_replaced.pop(), None):
+            display.close()
+    _replaced.clear()
+    for display in _open.values():
+        display.after_cell()

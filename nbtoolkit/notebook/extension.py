@@ -1,0 +1,108 @@
+"""Hooking into an IPython shell: the live view, how results display, and the magics."""
+
+import sys
+import weakref
+from typing import Any
+
+from nbtoolkit.core import call
+from nbtoolkit.core.context import View
+from nbtoolkit.core.run import Run
+from nbtoolkit.notebook import debugger, displays, guard, kernel
+from nbtoolkit.toolkit import Sweep, Toolkit
+
+# The runs that the running cell has shown already, and must not show again as its result.
+_shown: "weakref.WeakSet[Run]" = weakref.WeakSet()
+_active: "weakref.WeakSet[Any]" = weakref.WeakSet()
+
+# The running cell as it was typed. What a cell magic is given may have had `>>>` taken out.
+raw_cell = ""
+
+
+def register(shell: Any) -> None:
+    from nbtoolkit.notebook.chat_magics import ChatMagics
+    from nbtoolkit.notebook.magics import ToolkitMagics
+
+    activate(shell)
+    shell.register_magics(ToolkitMagics, ChatMagics)
+
+
+def activate(shell: Any) -> None:
+    if shell in _active:
+        return
+    _active.add(shell)
+    call.frontend = _view
+    shell.events.register("pre_run_cell", _before_cell)
+    shell.events.register("post_run_cell", _after_cell)
+    debugger.install(shell)
+    if session := getattr(kernel.current(), "session", None):
+        guard.install(session)
+        shows = shell.display_formatter.ipython_display_formatter
+        shows.for_type(Run, _display_run)
+        shows.for_type(Sweep, _display_sweep)
+        shows.for_type(Toolkit, _display_toolkit)
+    else:
+        shell.display_formatter.formatters["text/plain"].for_type(Run, _print_run)
+        shell.display_formatter.formatters["text/plain"].for_type(Sweep, _print_sweep)
+
+
+def _view(run: Run, quiet: bool) -> View:
+    if not quiet:
+        _shown.add(run)
+    if kernel.current() is None:
+        from nbtoolkit.render.terminal import TerminalView
+
+        return TerminalView(run, quiet, sys.stdout, sys.stdout)
+    from nbtoolkit.notebook.view import NotebookView
+
+    return NotebookView(run, quiet)
+
+
+def _before_cell(info: Any) -> None:
+    global raw_cell
+    raw_cell = info.raw_cell
+    kernel.tap.busy = True
+    displays.before_cell()
+
+
+def _after_cell(result: Any) -> None:
+    global raw_cell
+    raw_cell = ""
+    _shown.clear()
+    displays.after_cell(failed=bool(result and not result.success))
+    kernel.tap.busy = False
+    kernel.tap.release()
+
+
+def _display_run(run: Run) -> None:
+    from nbtoolkit.notebook.view import Cell
+    from nbtoolkit.render import embeds, static
+
+    if run not in _shown:
+        cell = Cell()
+        cell.show_static(static.bundle(run))
+        cell.show_beside(embeds.pages(run))
+
+
+def _display_sweep(sweep: Sweep) -> None:
+    from nbtoolkit.notebook.widgets import show
+    from nbtoolkit.render import static
+
+    show(static.side_by_side(sweep.labels, sweep))
+
+
+def _display_toolkit(kit: Toolkit) -> None:
+    from nbtoolkit.notebook.panel import show_panel
+
+    show_panel(kit)
+
+
+def _print_run(run: Run, printer: Any, cycle: bool) -> None:
+    from nbtoolkit.render import text
+
+    printer.text(repr(run) if run in _shown or len(printer.stack) > 1 else text.render(run))
+
+
+def _print_sweep(sweep: Sweep, printer: Any, cycle: bool) -> None:
+    from nbtoolkit.render import static
+
+    printer.text(static.side_by_side(sweep.labels, sweep)["text/plain"])

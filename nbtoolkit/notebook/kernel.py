@@ -1,0 +1,113 @@
+"""What we need from ipykernel. The only module that uses its private names."""
+
+import asyncio
+import inspect
+import json
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from IPython.core.getipython import get_ipython
+
+
+def current() -> Any:
+    """The kernel, or None in terminal IPython."""
+    return getattr(get_ipython(), "kernel", None)
+
+
+def request() -> dict[str, Any]:
+    """The message that the kernel is handling."""
+    getter = getattr(current(), "get_parent", None)
+    return dict(getter() or {}) if getter else {}
+
+
+def someone_is_watching() -> bool:
+    """nbconvert and papermill say that they cannot answer input; a live page says that it can."""
+    return (
+        current() is not None and request().get("content", {}).get("allow_stdin", True) is not False
+    )
+
+
+def cell_id() -> str | None:
+    id: str | None = (request().get("metadata") or {}).get("cellId")
+    return id
+
+
+def on_main_thread(function: Callable[[], None]) -> None:
+    """Some front ends send clicks to a subshell's thread, which an interrupt does not reach."""
+    io_loop = getattr(current(), "io_loop", None)
+    if io_loop is None or threading.current_thread() is threading.main_thread():
+        function()
+    else:
+        io_loop.add_callback(function)
+
+
+class _Tap:
+    """Lets chosen widgets hear from the page while the kernel is busy.
+
+    A busy kernel reads no messages. We read them instead, deliver those for our widgets, and keep
+    the others, such as queued cells, to hand back in order.
+    """
+
+    def __init__(self) -> None:
+        # Whether a cell or a click is being handled. An idle kernel needs no help.
+        self.busy = True
+        self._comm_ids: set[str] = set()
+        self._held: list[Any] = []
+        self._replaced: Any = None
+
+    @property
+    def available(self) -> bool:
+        return getattr(self._stream(), "_recv_callback", None) is not None
+
+    @contextmanager
+    def listening(self, comm_id: str) -> Iterator[None]:
+        self._comm_ids.add(comm_id)
+        try:
+            yield
+        finally:
+            self._comm_ids.discard(comm_id)
+            if not self._comm_ids:
+                self.release()
+
+    def poll(self) -> None:
+        import zmq
+
+        if not self.busy or threading.current_thread() is not threading.main_thread():
+            return
+        stream = self._stream()
+        if self._replaced is None:
+            self._replaced = stream._recv_callback
+            stream.on_recv(self._receive, copy=False)
+        stream.flush(zmq.POLLIN)
+
+    def release(self) -> None:
+        if self._replaced is None:
+            return
+        handle, held, self._replaced, self._held = self._replaced, self._held, None, []
+        self._stream().on_recv(handle, copy=False)
+        for frames in held:
+            if inspect.isawaitable(pending := handle(frames)):
+                asyncio.ensure_future(pending, loop=current().io_loop.asyncio_loop)
+
+    def _stream(self) -> Any:
+        kernel = current()
+        if thread := getattr(kernel, "shell_channel_thread", None):
+            pair = getattr(thread.manager, "_shell_channel_to_main", None)
+            return getattr(pair, "to_stream", None)
+        return getattr(kernel, "shell_stream", None)
+
+    def _receive(self, frames: Any) -> None:
+        kernel = current()
+        idents, parts = kernel.session.feed_identities(frames, copy=False)
+        # Only a peek: the session refuses to deserialise one message twice.
+        header, content = json.loads(parts[1].bytes), json.loads(parts[4].bytes)
+        if header["msg_type"] == "comm_msg" and content.get("comm_id") in self._comm_ids:
+            message = kernel.session.deserialize(parts, content=True, copy=False)
+            kernel.comm_manager.comm_msg(None, idents, message)
+        else:
+            self._held.append(frames)
+
+
+tap = _Tap()

@@ -1,0 +1,82 @@
+"""The widgets that show a call while it runs. Each refresh sends only what changed."""
+
+from collections import defaultdict
+
+import ipywidgets as w
+from markupsafe import Markup
+
+from nbtoolkit.core import limits, secrets
+from nbtoolkit.core.run import Run
+from nbtoolkit.notebook.widgets import Column, Widgets
+from nbtoolkit.render import card, citations, extras, html, statuses, values
+from nbtoolkit.render.chunks import GrowingMarkdown
+
+_RECENT_STATUSES = 30
+_CARDS_PER_WIDGET = 20
+
+
+class LiveCard:
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self.widgets = widgets = Widgets()
+        # Apart, so that the clock does not restart the status's spinner.
+        self._head, self._status = widgets.html(), widgets.html()
+        self._history = widgets.html()
+        # Unlike <details>, this stays open when its content is replaced.
+        self._fold = widgets.make(w.Accordion, "nbt-history nbt-hidden", children=[self._history])
+        self._body = Column(widgets)
+        self._extras = widgets.html()
+        self._sources = Column(widgets, "nbt-scroll")
+        self.dialogs = widgets.box()
+        parts = [self._head, self._status, self._fold, self._body.box, self._extras]
+        self.root = widgets.root([*parts, self._sources.box, self.dialogs], "nbt-card")
+        self._prose: dict[int, GrowingMarkdown] = defaultdict(GrowingMarkdown)
+        self._steps: dict[Run, Markup] = {}
+        self._cards: dict[tuple[int, str, int], Markup] = {}
+        self._markers: list[tuple[str, object]] = []
+        self._seen = -1
+
+    def refresh(self) -> None:
+        run = self._run
+        self._head.value = str(card.heading(run))
+        if len(run.events) != self._seen:
+            self._seen = len(run.events)
+            self._show_statuses()
+            self._extras.value = str(extras.render(run.message))
+            self._show_sources()
+        self._body.show(list(card.body(run, self._growing, self._step)))
+
+    def _show_statuses(self) -> None:
+        so_far = self._run.statuses[:]
+        if so_far:
+            self._status.value = str(
+                html.el("div", statuses.current(so_far, True), style=html.BLOCK)
+            )
+        if len(so_far) > 1:
+            self._history.value = str(statuses.history(so_far, _RECENT_STATUSES))
+            self._fold.titles = [values.count(len(so_far), "status")]
+            self._fold.remove_class("nbt-hidden")
+
+    def _show_sources(self) -> None:
+        groups = self._run.citations[: limits.SHOWN_SOURCES]
+        self._markers = citations.markers(groups)
+        keys = [(number, g["id"], len(g["document"])) for number, g in enumerate(groups, 1)]
+        self._cards = {
+            key: self._cards.get(key) or citations.card(key[0], group)
+            for key, group in zip(keys, groups, strict=True)
+        }
+        cards = list(self._cards.values())
+        starts = range(0, len(cards), _CARDS_PER_WIDGET)
+        pages = [html.join(cards[start : start + _CARDS_PER_WIDGET]) for start in starts]
+        heading = html.el("div", citations.heading(self._run.citations), style=html.BLOCK)
+        self._sources.show([heading, *pages] if pages else [])
+
+    def _growing(self, index: int, text: str) -> list[Markup]:
+        return self._prose[index].update(secrets.mask_growing(text), self._markers)
+
+    def _step(self, step: Run) -> Markup:
+        if step.state == "running":
+            return card.running_step(step)
+        if step not in self._steps:
+            self._steps[step] = card.step(step)
+        return self._steps[step]

@@ -1,0 +1,120 @@
+"""`%load_toolkit`, `%valves` and `%check_toolkit`."""
+
+import functools
+import keyword
+from argparse import Namespace
+from dataclasses import replace
+from typing import Any
+
+from IPython.core.error import UsageError
+from IPython.core.magic import Magics, line_cell_magic, line_magic, magics_class
+
+from nbtoolkit import api, loading, sources
+from nbtoolkit.core.source import Source
+from nbtoolkit.notebook import extension, installing
+from nbtoolkit.notebook.magic_support import argument, parsed, toolkit_named
+from nbtoolkit.toolkit import Toolkit
+
+
+@magics_class
+class ToolkitMagics(Magics):
+    shell: Any
+
+    @line_cell_magic
+    @parsed(
+        argument("target", nargs="+", help="a path or URL; for the cell form, the name to bind"),
+        argument("--as", dest="name", help="the variable to bind, if not the plugin's id"),
+        argument("--id", help="the plugin's id; in an export of several, the one to load"),
+        argument("--quiet", "-q", action="store_true", help="show no panel"),
+        argument("--install", action="store_true", help="install missing packages without asking"),
+        argument("--upgrade", action="store_true", help="let that change installed packages too"),
+    )
+    def load_toolkit(self, args: Namespace, cell: str | None = None) -> None:
+        """Load an Open WebUI plugin, bind it to a variable and show its panel.
+
+            %%load_toolkit weather      the rest of the cell is the plugin's file
+            %load_toolkit weather.py    a file, an https URL or a JSON export
+
+        Loading runs the plugin's code. Loading it again keeps the valve values that still fit.
+        """
+        target = " ".join(args.target)
+        if cell is not None:
+            name = _variable(args.name or target)
+            self._bind(name, _cell_source(cell, args.id or name), args)
+            return
+        found = sources.read(target, args.id)
+        if args.name and len(found) > 1:
+            raise UsageError("This export holds several plugins. With --as, pick one with --id.")
+        for source in found:
+            default = source.id + "_" * keyword.iskeyword(source.id)
+            self._bind(_variable(args.name or default), source, args)
+
+    @line_magic
+    @parsed(
+        argument("name", help="a loaded plugin"),
+        argument("--user", help="whose UserValves to show first"),
+    )
+    def valves(self, args: Namespace) -> None:
+        """Show a plugin's Valves and UserValves forms."""
+        from nbtoolkit.notebook.panel import show_valves
+
+        kit = toolkit_named(self.shell, args.name)
+        show_valves(kit.using(user=args.user) if args.user else kit)
+
+    @line_cell_magic
+    @parsed(
+        argument("target", nargs="*", help="a loaded plugin or a path"),
+        argument(
+            "--ignore", action="append", default=[], metavar="CODE", help="a rule to leave out"
+        ),
+    )
+    def check_toolkit(self, args: Namespace, cell: str | None = None) -> None:
+        """Find mistakes in a plugin without running it. As a cell magic, check the cell."""
+        from nbtoolkit.checks import check_source
+        from nbtoolkit.notebook.widgets import show
+        from nbtoolkit.render import findings
+
+        target = " ".join(args.target)
+        if cell is not None:
+            found = check_source(_cell_source(cell, "plugin"), ignore=args.ignore)
+        elif not target:
+            raise UsageError("Name a loaded plugin or a file to check.")
+        else:
+            subject = toolkit_named(self.shell, target) if target.isidentifier() else target
+            found = api.check(subject, ignore=args.ignore)
+        show(findings.bundle(target or "This cell", found))
+
+    def _bind(self, name: str, source: Source, args: Namespace) -> None:
+        bound = self.shell.user_ns.get(name)
+        previous = bound._plugin if isinstance(bound, Toolkit) else None
+        install = functools.partial(installing.offer, ask=not args.install, upgrade=args.upgrade)
+        plugin = loading.open_plugin(source, previous, install)
+        kit = self.shell.user_ns[name] = bound if plugin is previous else Toolkit(plugin)
+        if not args.quiet:
+            from nbtoolkit.notebook.panel import show_panel
+
+            show_panel(kit)
+            return
+        downloaded = [f"Downloaded and ran {source.origin}."] * ("://" in source.origin)
+        for note in (*downloaded, *loading.notes(source)):
+            print(note)
+
+
+def _variable(name: str) -> str:
+    if not name.isidentifier() or keyword.iskeyword(name):
+        raise UsageError(
+            f"{name!r} cannot be a variable's name. Use letters, digits and underscores."
+        )
+    return name
+
+
+def _cell_source(body: str, id: str) -> Source:
+    """The cell below its magic, numbered as the editor numbers it."""
+    above, _, rest = extension.raw_cell.partition("%%")
+    line, _, typed = rest.partition("\n")
+    direct = not above.strip("\r\n") and line.startswith(("load_toolkit", "check_toolkit"))
+    source = Source.from_text(typed if direct else body, id, "cell")
+    # A blank line under the magic is layout. In a file it would hide the front matter.
+    text = source.text.lstrip("\n")
+    skipped = (above.count("\n") if direct else 0) + len(source.text) - len(text)
+    return replace(source, text=text.rstrip("\n") + "\n", first_line=2 + skipped)

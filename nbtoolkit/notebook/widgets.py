@@ -1,0 +1,85 @@
+"""Making widgets cheaply, and closing them again."""
+
+from collections.abc import Sequence
+from importlib.resources import files
+from typing import Any
+
+import ipywidgets as w
+from IPython.display import display
+
+
+def asset(name: str) -> str:
+    return (files("nbtoolkit.notebook") / "assets" / name).read_text(encoding="utf-8")
+
+
+STYLE = f"<style>{' '.join(asset('widgets.css').split())}</style>"
+
+
+class Widgets:
+    """Owns the widgets of one display.
+
+    Each widget would by default open two more, for its layout and its style. Ours share those
+    and are styled by class, which cuts the messages to a third.
+    """
+
+    def __init__(self) -> None:
+        self._layout = w.Layout()
+        self._styles: dict[type, Any] = {}
+        self._made: set[Any] = set()
+
+    def make(self, kind: Any, classes: str = "", /, **options: Any) -> Any:
+        if style := getattr(getattr(kind, "style", None), "klass", None):
+            if style not in self._styles:
+                self._styles[style] = style()
+            options["style"] = self._styles[style]
+        widget = kind(layout=self._layout, _dom_classes=classes.split(), **options)
+        self._made.add(widget)
+        return widget
+
+    def html(self, value: str = "", classes: str = "") -> Any:
+        return self.make(w.HTML, f"nbt-html jp-RenderedHTMLCommon {classes}", value=str(value))
+
+    def box(self, children: Sequence[Any] = (), classes: str = "") -> Any:
+        return self.make(w.Box, classes or "nbt-stack", children=children)
+
+    def button(self, label: str, on_click: Any, classes: str = "", **options: Any) -> Any:
+        button = self.make(w.Button, f"nbt-button {classes}", description=label, **options)
+        button.on_click(lambda _: on_click())
+        return button
+
+    def root(self, children: Sequence[Any], classes: str = "", css: str = "") -> Any:
+        style = self.html(f"{STYLE}<style>{css}</style>", "nbt-hidden")
+        return self.box([style, *children], f"nbt-root nbt-stack {classes}")
+
+    def discard(self, *widgets: Any) -> None:
+        for widget in widgets:
+            self._made.discard(widget)
+            widget.close()
+
+    def close(self) -> None:
+        self.discard(*self._made, *self._styles.values(), self._layout)
+
+
+class Column:
+    """A box of HTML parts that sends only those which changed."""
+
+    def __init__(self, widgets: Widgets, classes: str = "") -> None:
+        self._widgets = widgets
+        self.box = widgets.box(classes=f"nbt-stack {classes}")
+
+    def show(self, parts: Sequence[str]) -> None:
+        old = list(self.box.children)
+        for child, part in zip(old, parts, strict=False):
+            child.value = str(part)
+        self.box.children = [*old[: len(parts)], *map(self._widgets.html, parts[len(old) :])]
+        self._widgets.discard(*old[len(parts) :])
+
+
+def bundle(widget: Any, fallback: dict[str, str]) -> dict[str, Any]:
+    """A widget's display, with what to show where widgets cannot be drawn."""
+    view = {"version_major": 2, "version_minor": 0, "model_id": widget.model_id}
+    return {**fallback, "application/vnd.jupyter.widget-view+json": view}
+
+
+def show(data: dict[str, Any], updatable: bool = False) -> Any:
+    return display(data, raw=True, display_id=updatable or None)

@@ -1,0 +1,201 @@
+"""A real Jupyter server and a notebook page in Chromium."""
+
+import json
+import os
+import secrets
+import shutil
+import socket
+import subprocess
+import sys
+import time
+import urllib.request
+import uuid
+from contextlib import contextmanager
+from pathlib import Path
+
+import nbformat
+from playwright.sync_api import expect, sync_playwright
+
+expect.set_options(timeout=30_000)
+
+
+def chromium_path():
+    names = (os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome")
+    return next(filter(None, map(shutil.which, names)), None)
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def chromium():
+    flags = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+    # Test pages may name any address; only this machine answers.
+    flags.append("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium_path(), args=flags)
+        yield browser
+        browser.close()
+
+
+class Server:
+    """Serves JupyterLab and Notebook 7. `kernels` maps kernel names to Python executables."""
+
+    def __init__(self, folder, kernels=None, options=()):
+        self.folder = Path(folder)
+        self.root = self.folder / "notebooks"
+        self.root.mkdir(parents=True, exist_ok=True)
+        self.port, self.token = free_port(), secrets.token_hex(16)
+        self.url = f"http://127.0.0.1:{self.port}"
+        for name, python in {"python3": sys.executable, **(kernels or {})}.items():
+            argv = [python, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
+            spec = {"argv": argv, "display_name": name, "language": "python"}
+            self._write(f"data/kernels/{name}/kernel.json", spec)
+        self.setting("@jupyter-widgets/jupyterlab-manager/plugin", saveState=True)
+        self.setting("@jupyterlab/apputils-extension/notification", fetchNews="false")
+        environment = {
+            **os.environ,
+            "JUPYTER_CONFIG_DIR": str(self.folder / "config"),
+            "JUPYTER_DATA_DIR": str(self.folder / "data"),
+            "JUPYTER_PREFER_ENV_PATH": "0",
+            "IPYTHONDIR": str(self.folder / "ipython"),
+            "NBTOOLKIT_HOME": str(self.folder / "home"),
+        }
+        self._log = (self.folder / "server.log").open("w")
+        self._process = subprocess.Popen(
+            [
+                *(sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root"),
+                *("--ip=127.0.0.1", f"--port={self.port}", "--expose-app-in-browser"),
+                f"--IdentityProvider.token={self.token}",
+                f"--ServerApp.root_dir={self.root}",
+                "--JupyterNotebookApp.expose_app_in_browser=True",
+                "--LabApp.extension_manager=readonly",
+                "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+                *options,
+            ],
+            env=environment,
+            stdout=self._log,
+            stderr=subprocess.STDOUT,
+        )
+        deadline = time.monotonic() + 90
+        while True:
+            try:
+                self.api("status")
+                return
+            except OSError:
+                if time.monotonic() > deadline or self._process.poll() is not None:
+                    self.stop()
+                    raise RuntimeError((self.folder / "server.log").read_text()) from None
+                time.sleep(0.2)
+
+    def setting(self, plugin, **values):
+        self._write(f"config/lab/user-settings/{plugin}.jupyterlab-settings", values)
+
+    def api(self, path, method="GET"):
+        headers = {"Authorization": f"token {self.token}"}
+        request = urllib.request.Request(f"{self.url}/api/{path}", headers=headers, method=method)
+        with urllib.request.urlopen(request, timeout=30) as response:
+            return json.loads(response.read() or "null")
+
+    def end_sessions(self):
+        for session in self.api("sessions"):
+            self.api(f"sessions/{session['id']}", "DELETE")
+
+    def stop(self):
+        self._process.terminate()
+        self._process.wait(30)
+        self._log.close()
+
+    def _write(self, name, value):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(value))
+
+
+class Notebook:
+    """A notebook, given as a list of cells or as a file, open in `app`: "lab" or "notebook"."""
+
+    def __init__(
+        self, server, browser, cells, *, app="lab", kernel="python3", dark=False, size=None
+    ):
+        self.server, self.app = server, app
+        self.path = server.root / f"{uuid.uuid4().hex[:8]}.ipynb"
+        if isinstance(cells, Path):
+            document = nbformat.read(cells, 4)
+        else:
+            document = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)))
+        document.metadata.kernelspec = {
+            "name": kernel,
+            "display_name": kernel,
+            "language": "python",
+        }
+        nbformat.write(document, self.path)
+        theme = "JupyterLab Dark" if dark else "JupyterLab Light"
+        server.setting("@jupyterlab/apputils-extension/themes", theme=theme)
+        width, height = size or (1100, 1400)
+        self.page = browser.new_page(viewport={"width": width, "height": height})
+        self.open()
+
+    def open(self):
+        workspace = uuid.uuid4().hex[:8]
+        route = f"lab/workspaces/{workspace}/tree" if self.app == "lab" else "notebooks"
+        self.page.goto(f"{self.server.url}/{route}/{self.path.name}?token={self.server.token}")
+        self.page.wait_for_function(
+            "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status"
+            " === 'idle'",
+            timeout=90_000,
+        )
+        if self.app == "lab":
+            self.page.evaluate("jupyterapp.shell.collapseLeft()")
+
+    def command(self, name):
+        """Does not wait, since running a cell may need an answer from the test."""
+        self.page.evaluate("name => void jupyterapp.commands.execute(name)", name)
+
+    def cell(self, index):
+        return self.page.locator(".jp-Notebook .jp-Cell").nth(index)
+
+    def output(self, index):
+        return self.cell(index).locator(".jp-OutputArea")
+
+    def start(self, index, source=None):
+        self.page.evaluate(
+            """([index, source]) => {
+                const notebook = jupyterapp.shell.currentWidget.content;
+                notebook.activeCellIndex = index;
+                if (source !== null) notebook.activeCell.model.sharedModel.setSource(source);
+                window.running = jupyterapp.commands.execute("notebook:run-cell").catch(() => {});
+            }""",
+            [index, source],
+        )
+        return self.output(index)
+
+    def run(self, index, source=None):
+        self.start(index, source)
+        self.finish()
+        return self.output(index)
+
+    def start_all(self):
+        self.page.evaluate(
+            "void (window.running = jupyterapp.commands.execute('notebook:run-all-cells')"
+            ".catch(() => {}))"
+        )
+
+    def run_all(self):
+        self.start_all()
+        self.finish()
+
+    def finish(self):
+        self.page.evaluate("window.running.then(() => null)")
+
+    def save(self):
+        """The saved file's text."""
+        self.page.evaluate("jupyterapp.shell.currentWidget.context.save()")
+        return self.path.read_text(encoding="utf-8")
+
+    def close(self):
+        self.page.close()
+        self.server.end_sessions()
