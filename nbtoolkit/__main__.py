@@ -1,0 +1,3 @@
+from nbtoolkit.cli import main
+
+main(prog_name="nbtoolkit")

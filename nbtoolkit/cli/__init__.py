@@ -1,0 +1,31 @@
+"""The `nbtoolkit` command. Each command imports what it needs when it runs."""
+
+from typing import Any
+
+import click
+
+from nbtoolkit.cli import authoring, calling, ship
+from nbtoolkit.errors import NbtoolkitError
+
+
+class _Group(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except NbtoolkitError as error:
+            from nbtoolkit.render.text import clean
+
+            raise click.ClickException(clean(str(error))) from None
+
+
+@click.group(cls=_Group, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="nbtoolkit")
+def main() -> None:
+    """Write, check, run and deploy Open WebUI plugins.
+
+    FILE is a Python file, an https URL or a JSON export from Open WebUI.
+    """
+
+
+for _command in (*authoring.COMMANDS, *calling.COMMANDS, *ship.COMMANDS):
+    main.add_command(_command)

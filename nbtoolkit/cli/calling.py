@@ -1,0 +1,165 @@
+"""The commands that load a plugin, and so run it: spec and call."""
+
+import contextlib
+import json
+import sys
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from nbtoolkit.toolkit import Toolkit
+
+_id = click.option("--id", metavar="ID", help="The plugin's id; in an export, the one to use.")
+_install = click.option("--install", is_flag=True, help="Install missing packages first.")
+
+
+@click.command()
+@click.argument("file")
+@_id
+@_install
+def spec(file: str, id: str | None, install: bool) -> None:
+    """Print the tool specs that a model is sent. This loads FILE, which runs it."""
+    kit = _load(file, id, install)
+    if kit.kind != "tools":
+        raise click.ClickException(
+            f"Only toolkits have specs, and the kind of {file} is {kit.kind}."
+        )
+    click.echo(json.dumps(kit.specs, indent=2, ensure_ascii=False))
+
+
+@click.command()
+@click.argument("file")
+@click.argument("method")
+@click.argument("arguments", metavar="[NAME=VALUE]...", nargs=-1)
+@click.option("-v", "--valve", "valves", multiple=True, metavar="NAME=VALUE", help="Set a valve.")
+@click.option(
+    "-u",
+    "--user-valve",
+    "user_valves",
+    multiple=True,
+    metavar="NAME=VALUE",
+    help="Set a user valve.",
+)
+@click.option("--user", default="admin", metavar="ID", show_default=True, help="Who calls.")
+@click.option(
+    "--mode",
+    type=click.Choice(["native", "legacy"]),
+    default="native",
+    show_default=True,
+    help="The kind of function calling.",
+)
+@click.option("-f", "--file", "files", multiple=True, metavar="PATH", help="Attach a file.")
+@click.option(
+    "-a",
+    "--answer",
+    "answers",
+    multiple=True,
+    metavar="VALUE",
+    help="Answer the next dialog: text, JSON (true, false, an object), CANCEL or TIMEOUT.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print the whole run as JSON.")
+@_id
+@_install
+def call(
+    file: str,
+    method: str,
+    arguments: tuple[str, ...],
+    valves: tuple[str, ...],
+    user_valves: tuple[str, ...],
+    answers: tuple[str, ...],
+    as_json: bool,
+    id: str | None,
+    install: bool,
+    **options: Any,
+) -> None:
+    """Call a tool as a model would, or a hook such as `inlet` or `pipe`.
+
+    Text and the result go to standard output; statuses, prints and findings to standard error.
+    A VALUE is text where text is expected, and otherwise JSON. The exit code is 1 if the call fails.
+
+    \b
+      nbtoolkit call weather.py forecast city=Oslo days=2 -v unit=F
+      nbtoolkit call redactor.py inlet body="Call me on 555-0100"
+    """
+    from nbtoolkit.core import fields, operations
+    from nbtoolkit.core.secrets import mask
+    from nbtoolkit.render.terminal import TerminalView
+    from nbtoolkit.toolkit import plugin_of
+
+    kit = _load(file, id, install).using(**options, answers=list(map(_answer, answers)))
+    plugin = plugin_of(kit)
+    for store, pairs in (
+        (plugin.valves, valves),
+        (plugin.user_valves(options["user"]), user_valves),
+    ):
+        hints = {name: field.annotation for name, field in store.fields.items()}
+        store.update(_values(pairs, hints, fields.parse))
+    parameters = operations.find(plugin, method).signature.parameters
+    hints = {
+        name: str if p.annotation is p.empty else p.annotation for name, p in parameters.items()
+    }
+    given = _values(arguments, hints, fields.parse)
+    out = sys.stdout
+
+    def view(run: Any, quiet: bool) -> TerminalView:
+        return TerminalView(run, as_json, out, sys.stderr)
+
+    with contextlib.redirect_stdout(sys.stderr):
+        run = kit.call(method, given, frontend=view)
+    if as_json:
+        click.echo(mask(json.dumps(_as_data(run), indent=2, ensure_ascii=False, default=repr)))
+    sys.exit(int(bool(run.error or run.tool_failed or run.message.error)))
+
+
+def _load(file: str, id: str | None, install: bool) -> "Toolkit":
+    from nbtoolkit import api
+
+    if "://" in file:
+        click.echo("Downloading a plugin, and running it to load it.", err=True)
+    # What a plugin prints must not end up in JSON that another program reads.
+    with contextlib.redirect_stdout(sys.stderr):
+        return api.load(file, id, install=install)
+
+
+def _values(
+    pairs: Iterable[str], hints: dict[str, Any], parse: Callable[[Any, str], Any]
+) -> dict[str, Any]:
+    values = {}
+    for number, pair in enumerate(pairs, 1):
+        name, equals, text = pair.partition("=")
+        if not equals:
+            raise click.UsageError(f"Value {number} is not of the form NAME=VALUE.")
+        if name not in hints:
+            raise click.UsageError(
+                f"There is no {name!r}. Choose from: {', '.join(hints) or 'nothing'}."
+            )
+        values[name] = parse(hints[name], text)
+    return values
+
+
+def _answer(text: str) -> Any:
+    from nbtoolkit.core.dialogs import Outcome
+
+    if text in Outcome.__members__:
+        return Outcome[text]
+    if text in ("true", "false") or text.startswith(("{", "[", '"')):
+        with contextlib.suppress(ValueError):
+            return json.loads(text)
+    return text
+
+
+def _as_data(run: Any) -> dict[str, Any]:
+    from nbtoolkit.render.values import describe_error
+
+    names = ("state", "seconds", "tool_message", "content", "statuses", "citations", "events")
+    return {
+        **{name: getattr(run, name) for name in names},
+        **({"body": run.after} if run.before is not None else {}),
+        "error": run.error and describe_error(run.error),
+        "findings": [vars(finding) for finding in run.findings],
+    }
+
+
+COMMANDS = (spec, call)
