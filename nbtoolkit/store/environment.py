@@ -36,7 +36,7 @@ def value_of(variable: str, field: FieldInfo) -> Any:
     """The text itself if the field takes text, and otherwise what it spells in JSON."""
     text = os.environ[variable]
     with suppress(Exception):  # The annotation is the plugin's, and so are its validators.
-        TypeAdapter(field.annotation).validate_python(text)
+        TypeAdapter[Any](field.annotation or Any).validate_python(text)
         return text
     with suppress(ValueError):
         return json.loads(text)

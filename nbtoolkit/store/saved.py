@@ -43,8 +43,9 @@ _origins: weakref.WeakKeyDictionary[Plugin, str] = weakref.WeakKeyDictionary()
 def restore(plugin: Plugin) -> None:
     """Give a newly loaded plugin its saved values and, over them, those of the environment."""
     saved = None
+    file = _file_of(plugin)
     try:
-        saved = None if _switched_off() else files.read(_file_of(plugin), SavedValves)
+        saved = None if _switched_off() else files.read(file, SavedValves)
     except StoreError as error:
         _warn(f"{plugin.id} is loaded without its saved valves. {error}")
     shared, personal = environment.prefixes(plugin.id)
@@ -67,10 +68,11 @@ def save(plugin: Plugin) -> Path:
         )
     file = _file_of(plugin)
     with files.locked(file):
-        saved = files.read(file, SavedValves) or SavedValves(id=plugin.id, origin=_origins[plugin])
-        saved.valves = _merged(saved.valves, plugin.valves)
+        found = files.read(file, SavedValves)
+        saved = found or SavedValves(id=plugin.id, origin=_origins[plugin])
+        saved.valves = _merged(saved.valves, plugin.valves, whole=not found)
         for user, store in plugin.user_stores.items():
-            saved.user_valves[user] = _merged(saved.user_valves.get(user, {}), store)
+            saved.user_valves[user] = _merged(saved.user_valves.get(user, {}), store, not found)
         saved.user_valves = {user: values for user, values in saved.user_valves.items() if values}
         files.write(file, saved)
     for store in _stores(plugin):
@@ -95,8 +97,13 @@ def forget(plugin: Plugin) -> bool:
 
 
 def has_values(source: Source) -> bool:
-    """Whether loading `source` would give it saved values."""
-    saved = files.read(_file(source.id, origin_of(source)), SavedValves)
+    """Whether code put in the place of `source` would get values: saved, or held by a plugin."""
+    origin = origin_of(source)
+    for plugin, place in list(_origins.items()):
+        here = place == origin and (source.path or plugin.id == source.id)
+        if here and any(store.origins for store in _stores(plugin)):
+            return True
+    saved = files.read(_file(source.id, origin), SavedValves)
     return bool(saved and (saved.valves or saved.user_valves))
 
 
@@ -108,8 +115,8 @@ def as_json(store: ValveStore, values: Mapping[str, Any]) -> dict[str, Any]:
             converted[name] = to_jsonable_python(_revealed(value))
         except (ValueError, TypeError, RecursionError):
             raise StoreError(
-                f"{store.title}.{name} holds a {type(value).__name__} that JSON cannot express. "
-                "Open WebUI stores valves as JSON too."
+                f"{store.title}.{name} holds a value of type {type(value).__name__}, which JSON "
+                "cannot express. Open WebUI stores valves as JSON too."
             ) from None
     return converted
 
@@ -171,12 +178,13 @@ def _permitted(source: Source, variables: list[str]) -> list[str]:
     return []
 
 
-def _merged(on_disk: dict[str, Any], store: ValveStore) -> dict[str, Any]:
+def _merged(on_disk: dict[str, Any], store: ValveStore, whole: bool) -> dict[str, Any]:
+    """With `whole`, for a file that has gone, values that were saved before are written too."""
     values = as_json(store, _own_values(store))
     reset = _seen.get(store, set()) - store.origins.keys()
     kept = {name: value for name, value in on_disk.items() if name not in reset}
     changed = {name: value for name, value in values.items() if store.origins.get(name) != SAVED}
-    return values | kept | changed
+    return kept | (values if whole else changed)
 
 
 def _own_values(store: ValveStore) -> dict[str, Any]:
@@ -196,7 +204,9 @@ def _stores(plugin: Plugin) -> list[ValveStore]:
 
 
 def _file_of(plugin: Plugin) -> Path:
-    return _file(plugin.id, _origins.setdefault(plugin, origin_of(plugin.source)))
+    if plugin not in _origins:
+        _origins[plugin] = origin_of(plugin.source)
+    return _file(plugin.id, _origins[plugin])
 
 
 def _file(id: str, origin: str) -> Path:
