@@ -1,0 +1,100 @@
+"""Telling a real edit from the host's rewriting and its editor's formatting, and showing it."""
+
+import ast
+import difflib
+import hashlib
+import inspect
+import io
+import re
+import tokenize
+import warnings
+
+from nbtoolkit.core import secrets
+from nbtoolkit.core.source import Source, rewrite_imports
+
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_DOCUMENTED = (ast.Module, ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)
+
+
+def as_stored(text: str) -> str:
+    """The text that the host holds once it has been sent `text` from a clean file."""
+    return rewrite_imports(Source.from_text(text, "any").text)
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(as_stored(text).encode(errors="surrogatepass")).hexdigest()
+
+
+def equivalent(one: str, other: str) -> bool:
+    """Whether the two differ in layout at most. Comments and docstrings count as content."""
+    one, other = as_stored(one), as_stored(other)
+    return one == other or _essence(one) == _essence(other)
+
+
+def diff(old: str, new: str, old_label: str, new_label: str) -> str:
+    """A unified diff that is safe to show and to keep in a notebook."""
+    for text in (old, new):
+        secrets.remember(written_secrets(text))
+    # Masked afterwards, so that a line whose key has changed still shows as changed.
+    sides = [as_stored(text).removesuffix("\n").split("\n") if text else [] for text in (old, new)]
+    lines = difflib.unified_diff(sides[0], sides[1], old_label, new_label, lineterm="")
+    return shown("\n".join(lines))
+
+
+def shown(text: str) -> str:
+    """Text from elsewhere, with no secret and nothing that a terminal would act on."""
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], secrets.mask(text))
+
+
+def written_secrets(text: str) -> list[str]:
+    """Strings that the code assigns to names like `api_key`, directly or as a Field's default."""
+    found = []
+    for node in nodes(text):
+        if not isinstance(node, ast.Assign | ast.AnnAssign):
+            continue
+        target = node.targets[0] if isinstance(node, ast.Assign) else node.target
+        values = [node.value]
+        if isinstance(call := node.value, ast.Call) and _last_name(call.func) == "Field":
+            values = [*call.args[:1], *(k.value for k in call.keywords if k.arg == "default")]
+        if secrets.is_secret_name(_last_name(target)):
+            found += [value.value for value in values if isinstance(value, ast.Constant)]
+    return [value for value in found if isinstance(value, str)]
+
+
+def nodes(text: str) -> list[ast.AST]:
+    """Every node, the module first, or none if the text does not parse."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return list(ast.walk(ast.parse(text)))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return []
+
+
+def _last_name(node: ast.expr) -> str:
+    return getattr(node, "id", None) or getattr(node, "attr", "")
+
+
+def _essence(text: str) -> object:
+    """What Black, which the host's editor runs at each save, leaves as it is."""
+    if not (tree := nodes(text)):
+        return text
+    for node in tree:
+        if isinstance(node, ast.Constant):
+            node.kind = None
+        elif isinstance(node, _DOCUMENTED) and (docstring := ast.get_docstring(node)) is not None:
+            lines = [line.rstrip() for line in inspect.cleandoc(docstring).split("\n")]
+            node.body[0] = ast.Expr(ast.Constant("\n".join(lines).strip()))
+    # In this order and with their types, the fields fix the tree, with no recursion.
+    code = [
+        (type(node), [_plain(value) for _, value in ast.iter_fields(node)])
+        for node in ast.walk(tree[0])
+    ]
+    tokens = tokenize.generate_tokens(io.StringIO(text).readline)
+    comments = [token.string[1:].strip() for token in tokens if token.type == tokenize.COMMENT]
+    return code, comments, Source(text, "any").frontmatter
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, list):
+        return [_plain(item) for item in value]
+    return type(value) if isinstance(value, ast.AST) else (type(value), value)
