@@ -64,17 +64,27 @@ def add_sources(messages: list[Body], sources: list[Body]) -> None:
     """Put the sources in front of the last user message."""
     ids: dict[str, int] = {}
     tags = [
-        f'<source id="{ids.setdefault(details["source"], len(ids) + 1)}" '
-        f'name="{source["source"]["name"]}">{document}</source>'
+        f'<source id="{ids.setdefault(key, len(ids) + 1)}"'
+        f"{_attributes(source['source'])}>{document}</source>"
         for source in sources
         for document, details in zip(source["document"], source["metadata"], strict=True)
+        for key in [details.get("source") or source["source"].get("id")]
     ]
     message = next((m for m in reversed(messages) if m.get("role") == "user"), None)
     if not (tags and message):
         return
     context = _CONTEXT.format(sources="\n".join(tags))
+    set_text(message, f"{context}\n{text_of(message)}")
+
+
+def set_text(message: Body, text: str) -> None:
     if isinstance(message["content"], list):
         part: Body = next((p for p in message["content"] if p.get("type") == "text"), {})
-        part["text"] = f"{context}\n{part.get('text', '')}"
+        part["text"] = text
     else:
-        message["content"] = f"{context}\n{message['content']}"
+        message["content"] = text
+
+
+def _attributes(origin: Body) -> str:
+    keys = {"name": "name", "resource-type": "type", "resource-id": "id"}
+    return "".join(f' {name}="{origin[key]}"' for name, key in keys.items() if origin.get(key))

@@ -2,22 +2,32 @@
 inlet, (legacy tools), request, stream, (tools, request, stream)..., outlet."""
 
 import json
+import os
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from nbtoolkit.chat import legacy
 from nbtoolkit.chat.asking import Answerer, ask
 from nbtoolkit.chat.reply import Reply
-from nbtoolkit.core import call, filters, pipes, samples, tools
-from nbtoolkit.core.completions import Body
+from nbtoolkit.core import actions, call, filters, pipes, samples, tools
+from nbtoolkit.core.completions import Body, last_text, text_of
+from nbtoolkit.core.findings import Finding
+from nbtoolkit.core.message import Malformed, output_messages, output_text
 from nbtoolkit.core.plugin import Plugin
 from nbtoolkit.core.run import Run
 from nbtoolkit.core.scene import Scene
 from nbtoolkit.core.snapshot import Snapshot
 from nbtoolkit.core.stream import Assembler
-from nbtoolkit.errors import ModelError, NbtoolkitError
+from nbtoolkit.errors import ArgumentError, ModelError, NbtoolkitError
 
-_IMAGES_FOLLOW = "Here are the images from the tool results above. Please analyze them."
+_NOT_STREAMED = Finding(
+    "tools-need-stream",
+    "warning",
+    1,
+    "The model asked for a tool, but Open WebUI runs tools only when the reply is streamed.",
+    "Leave `stream` on, or use legacy function calling.",
+)
 
 
 @dataclass(frozen=True)
@@ -38,6 +48,8 @@ class Turn:
         self.registry = tools.Registry([], scene)
         self._stream_steps: dict[Plugin, Run] = {}
         self._finish_reason: str | None = None
+        # The reply as the host stores it, from which later requests are made.
+        self._output: list[Body] = []
 
     async def run(self) -> None:
         try:
@@ -77,11 +89,19 @@ class Turn:
             self.reply.title = scene.model["id"]
         scene.metadata["tool_ids"] = [plugin.id for plugin in setup.toolkits] or None
         scene.metadata["filter_ids"] = filters.toggles(setup.filters)
+        scene.model["filters"] = [
+            {**entry, "has_user_valves": hasattr(plugin.version.instance, "UserValves")}
+            for plugin in setup.filters
+            if plugin.id in scene.metadata["filter_ids"]
+            for entry in actions.model_entries(plugin)
+        ]
+        scene.received = dict(scene.metadata)
         body = await self._filtered("inlet", {**samples.inlet_body(scene), **setup.params})
         # An inlet may take tools or files away.
         wanted = body.pop("tool_ids", None) or ()
         scene.metadata["files"] = body.pop("files", None)
         scene.features = body.pop("features", None) or {}
+        scene.metadata.update(tool_ids=wanted or None, features=scene.features)
         scene.messages = body["messages"]
         self.registry = tools.Registry([p for p in setup.toolkits if p.id in wanted], scene)
         self.registry.run = self.reply
@@ -105,6 +125,8 @@ class Turn:
         steps = []
         for name, arguments in await self._choose(body):
             steps.append(await self.call_tool(name, arguments))
+            if steps[-1].tool_failed and steps[-1].value is not None and not steps[-1].result:
+                break  # A result that cannot be serialised takes the remaining calls with it.
             if steps[-1].result and self.registry[name]["metadata"]["file_handler"]:
                 self.scene.metadata.pop("files", None)
         if any(step.automatic_source for step in steps):
@@ -129,19 +151,25 @@ class Turn:
             answer = await self._ask(sent, first=number == 0)
             if not (calls := answer.tool_calls):
                 return
+            if not sent.get("stream"):
+                reply.findings.append(_NOT_STREAMED)
+                return
             if number == self.setup.max_rounds:
                 raise ModelError(
                     f"The model was still calling tools after {number} rounds, so the turn was "
                     "ended. Pass a higher max_rounds= if it needs them."
                 )
-            await self._call_tools(calls, answer.text)
+            await self._call_tools(calls)
+            self._cite_results(body["messages"])
+            self.scene.continuing = True
             messages = [*body["messages"], *Snapshot(reply.transcript).value]
             sent = await self._filtered("request", {**body, "messages": messages})
 
     async def _ask(self, body: Body, first: bool) -> Assembler:
         reply = self.reply
         is_pipe = isinstance(self.setup.model, Plugin)
-        answer = Assembler(reply, replaces=is_pipe and first, separator="" if first else "\n")
+        lead, separator = (reply.content, "") if first else ("", "\n")
+        answer = Assembler(reply, replaces=is_pipe and first, separator=separator, lead=lead)
         self.scene.extra["__body__"] = body
         streaming = body.get("stream") and any(
             filters.has_hook(p, "stream") for p in self.setup.filters
@@ -158,12 +186,16 @@ class Turn:
         finally:
             # Text that arrived stays in the conversation, even if the rest did not.
             if answer.text:
-                reply.transcript.append({"role": "assistant", "content": answer.text})
+                self._store(samples.output_item(answer.text))
         self._finish_reason = answer.finish_reason
         return answer
 
-    async def _call_tools(self, calls: list[Body], text: str) -> None:
-        told, images = [], []
+    def _store(self, *items: Body) -> None:
+        self._output += items
+        self.reply.transcript = output_messages(self._output)
+
+    async def _call_tools(self, calls: list[Body]) -> None:
+        pairs = []
         for entry in calls:
             function = entry["function"]
             step = await self.call_tool(function["name"], function["arguments"])
@@ -172,19 +204,28 @@ class Turn:
                     f"The result of {step.title} cannot be turned into text, which on Open WebUI "
                     "ends the whole reply."
                 )
-            if step.arguments or not step.error:
-                function["arguments"] = json.dumps(step.arguments, default=str)
-            told.append({"role": "tool", "tool_call_id": entry["id"], "content": step.result.text})
-            images += step.result.images
+            with suppress(ArgumentError, TypeError):  # Broken arguments go back as they came.
+                parsed = tools.parse_arguments(function["name"], function["arguments"])
+                function["arguments"] = json.dumps(
+                    parsed, separators=(",", ":"), ensure_ascii=False
+                )
+            pairs.append(samples.call_items(entry["id"], function, step.result, step.tool_failed))
         # Only a whole round is kept: a call with no result would make the next request invalid.
-        transcript = self.reply.transcript
-        if text:
-            transcript.pop()
-        transcript += [{"role": "assistant", "content": text, "tool_calls": calls}, *told]
-        if images:
-            parts = [{"type": "image_url", "image_url": {"url": url}} for url in images]
-            note = {"type": "text", "text": _IMAGES_FOLLOW}
-            transcript.append({"role": "user", "content": [note, *parts]})
+        self._store(*(asked for asked, _ in pairs), *(told for _, told in pairs))
+
+    def _cite_results(self, messages: list[Body]) -> None:
+        """Results that the host cites get a mark in the prompt. Their text is there already."""
+        metadata = self.scene.metadata
+        results = [step.result for step in self.reply.tool_calls if step.result]
+        marks = [
+            {**source, "document": [""] * len(source["document"])}
+            for result in results
+            for source in result.sources
+        ]
+        if marks and last_text(messages):
+            prompt = next(m for m in reversed(messages) if m.get("role") == "user")
+            legacy.set_text(prompt, metadata["base_user_prompt"])
+            legacy.add_sources(messages, [*metadata["sources"], *marks])
 
     async def _stream(self, chunk: Any) -> Any:
         """Each filter gets one step for the whole turn, which compares the text in and out."""
@@ -206,11 +247,17 @@ class Turn:
 
     async def _outlet(self) -> None:
         reply, scene = self.reply, self.scene
-        text = reply.content
+        text, usage = reply.content, reply.usage
+        if text and not self._output:  # A pipe that only emitted its text.
+            reply.transcript = [{"role": "assistant", "content": text}]
+        if usage:
+            usage.setdefault("input_tokens", usage.get("prompt_tokens", 0))
+            usage.setdefault("output_tokens", usage.get("completion_tokens", 0))
         stored = {
-            "content": text,
-            "output": [samples.output_item(text)] if text else [],
-            "usage": reply.usage,
+            "content": output_text(self._output) or text,
+            "output": self._output,
+            "usage": usage,
+            "info": {"usage": dict(usage)} if usage else None,
             "sources": reply.message.sources,
             "finish_reason": self._finish_reason,
         }
@@ -220,25 +267,31 @@ class Turn:
         except Exception:
             return  # The step shows the error; the host leaves the reply as it is.
         shown = filters.shown_reply(body, scene.message_id)
-        if shown is not None and shown != text:
+        if shown is None:
+            return
+        output = (filters.find_message(body, scene.message_id) or {}).get("output")
+        output = output or self._output or [samples.output_item(shown)]
+        with suppress(Malformed):
+            reply.transcript = output_messages(output)
+        if shown != stored["content"]:
             reply.message.content = shown
+            unchanged = len(os.path.commonprefix([shown, text]))
             for step in reply.steps:
-                step.position = 0
-            for message in reply.transcript:
-                if message["role"] == "assistant":
-                    message["content"] = ""
-            kept = [
-                m
-                for m in reply.transcript
-                if m["content"] or m.get("tool_calls") or m["role"] == "tool"
-            ]
-            reply.transcript = [*kept, {"role": "assistant", "content": shown}]
+                step.position = min(step.position, unchanged)
 
     async def _filtered(self, hook: str, body: Body) -> Body:
         result = await filters.apply_all(self.reply, self.scene, self.setup.filters, hook, body)
         if not (isinstance(result, dict) and isinstance(result.get("messages"), list)):
             raise NbtoolkitError(f"The {hook} filters must return a body with a list of messages.")
+        if hook == "request":
+            result["messages"] = _with_one_system_message(result["messages"])
         return result
+
+
+def _with_one_system_message(messages: list[Body]) -> list[Body]:
+    prompts = [text for m in messages if m.get("role") == "system" and (text := text_of(m))]
+    merged = [{"role": "system", "content": "\n".join(prompts)}] if prompts else []
+    return [*merged, *(message for message in messages if message.get("role") != "system")]
 
 
 def _delta_text(chunk: Any) -> str:
@@ -252,9 +305,9 @@ def _file_sources(files: list[Body]) -> list[Body]:
     """Attached text goes to the model whole, as it does on a host that bypasses retrieval."""
     return [
         {
-            "source": {"name": file.get("name"), "id": file.get("id")},
+            "source": file,
             "document": [content],
-            "metadata": [{"source": str(file.get("name")), "file_id": file.get("id")}],
+            "metadata": [{"file_id": file.get("id"), "name": file.get("name")}],
         }
         for file in files
         if (content := ((file.get("file") or {}).get("data") or {}).get("content"))

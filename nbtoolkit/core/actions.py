@@ -21,6 +21,23 @@ def buttons(plugin: Plugin) -> dict[str | None, str]:
     return {item["id"]: item.get("name", f"{title} ({item['id']})") for item in listed}
 
 
+def model_entries(plugin: Plugin) -> list[Body]:
+    """How a model's record lists an action's buttons or a toggle filter."""
+    instance, frontmatter = plugin.version.instance, plugin.version.source.frontmatter
+    own = getattr(instance, "icon_url", None) or getattr(instance, "icon", None)
+    icon = frontmatter.get("icon_url") or own
+    icons = {item["id"]: item.get("icon_url") for item in getattr(instance, "actions", None) or ()}
+    return [
+        {
+            "id": f"{plugin.id}.{sub}" if sub else plugin.id,
+            "name": label,
+            "description": frontmatter.get("description"),
+            "icon": icons.get(sub) or icon,
+        }
+        for sub, label in buttons(plugin).items()
+    ]
+
+
 def choose_button(plugin: Plugin, wanted: str | None) -> str | None:
     known = list(buttons(plugin))
     if wanted is not None and wanted not in known:
@@ -32,6 +49,7 @@ async def act(run: Run, scene: Scene, plugin: Plugin, button: str | None, body: 
     """`run.content` starts as the reply under which the button stands."""
     run.message.content = filters.shown_reply(body, body.get("id", "")) or ""
     scene.extra["__id__"] = button or plugin.id
+    scene.model["actions"] = scene.model.get("actions") or model_entries(plugin)
     function = plugin.version.instance.action
     wanted = inspect.signature(function).parameters
     reserved = call.reserved_arguments(run, scene, plugin, "action", wanted)
@@ -70,5 +88,6 @@ def _embeds(name: str, value: Any) -> list[str]:
     if "inline" not in headers.get("content-disposition", ""):
         return []
     if "text/html" in headers.get("content-type", ""):
-        return [str(value[0])]
+        with_context = isinstance(value[0], tuple | list) and len(value[0]) == 2
+        return [str(value[0][0] if with_context else value[0])]
     return [headers["location"]] if "location" in headers else []

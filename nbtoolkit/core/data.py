@@ -45,7 +45,7 @@ def user(id: str = DEFAULT_USER, **fields: Any) -> Record:
             "email": f"{id}@example.com",
             "role": "admin" if id == DEFAULT_USER else "user",
             "name": id.title(),
-            "profile_image_url": f"/api/v1/users/{id}/profile/image",
+            "profile_image_url": "/user.png",
             **dict.fromkeys(_UNSET_USER_FIELDS.split()),
             **dict.fromkeys(("last_active_at", "updated_at", "created_at"), now),
         }

@@ -1,6 +1,7 @@
 """The chat message that a call's events add up to, as the page of Open WebUI 0.12.4 builds it."""
 
 import io
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -8,6 +9,7 @@ Data = dict[str, Any]
 
 DIALOG_TYPES = ("confirmation", "input", "execute", "request:user_input", "request:elicitation")
 TEXT_TYPES = ("message", "chat:message:delta", "replace", "chat:message")
+_IMAGES_FOLLOW = "Here are the images from the tool results above. Please analyze them."
 
 
 class Malformed(Exception):
@@ -102,6 +104,45 @@ def output_text(output: Any) -> str:
         if item.get("type") == "message"
     )
     return "\n".join(text for text in texts if text.strip())
+
+
+def output_messages(output: Any) -> list[Data]:
+    """What later requests tell a model of `output`. Mirrors `convert_output_to_messages`."""
+    messages: list[Data] = []
+    items = [item for item in output or [] if isinstance(item, dict)]
+    for told, group in itertools.groupby(items, lambda i: i.get("type") == "function_call_output"):
+        run = list(group)
+        messages += _tool_messages(run) if told else _assistant_messages(run)
+    return messages
+
+
+def _assistant_messages(items: list[Data]) -> list[Data]:
+    calls = [
+        {
+            "id": item.get("call_id"),
+            "type": "function",
+            "function": {"name": item.get("name"), "arguments": item.get("arguments")},
+        }
+        for item in items
+        if item.get("type") == "function_call"
+    ]
+    message = {"role": "assistant", "content": output_text(items)}
+    return [{**message, "tool_calls": calls}] if calls else [message] * bool(message["content"])
+
+
+def _tool_messages(items: list[Data]) -> list[Data]:
+    messages: list[Data] = []
+    images = []
+    for item in items:
+        parts = _dicts(item, "output", default=[])
+        text = "".join(str(part.get("text") or "") for part in parts)
+        messages.append({"role": "tool", "tool_call_id": item.get("call_id"), "content": text})
+        urls = [part["image_url"] for part in parts if part.get("image_url")]
+        images += [{"type": "image_url", "image_url": {"url": url}} for url in urls]
+    if images:
+        note = {"type": "text", "text": _IMAGES_FOLLOW}
+        messages.append({"role": "user", "content": [note, *images]})
+    return messages
 
 
 def _passages(source: Any) -> list[tuple[str, Any, Data, list[Any]]]:

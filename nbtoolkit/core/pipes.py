@@ -50,6 +50,8 @@ async def choose_model(plugin: Plugin, scene: Scene, wanted: str | None) -> None
         raise ArgumentError(f"{plugin.id} has no model {wanted!r}. It lists: {ids or 'none'}.")
     scene.model.clear()
     scene.model.update(matching[0], actions=[], filters=[])
+    if isinstance(prompt := scene.metadata.get("user_message"), dict):
+        prompt["models"] = [scene.model["id"]]
 
 
 async def stream(run: Run, scene: Scene, plugin: Plugin, body: Body) -> AsyncGenerator[Body, None]:
@@ -80,7 +82,7 @@ async def stream(run: Run, scene: Scene, plugin: Plugin, body: Body) -> AsyncGen
 
 async def _whole(run: Run, plugin: Plugin, model: str, value: Any) -> Body:
     if isinstance(value, dict | BaseModel):
-        return value if isinstance(value, dict) else value.model_dump()
+        return _only(run, "message", value if isinstance(value, dict) else value.model_dump())
     if isinstance(value, Generator | AsyncGenerator):
         pieces = []
         async for item in _items(plugin, value):
@@ -106,8 +108,8 @@ async def _chunks(run: Run, plugin: Plugin, model: str, value: Any) -> AsyncGene
     elif raw or isinstance(value, Iterator | AsyncGenerator):
         async with aclosing(_items(plugin, value.body_iterator if raw else value)) as items:
             async for item in items:
-                for chunk in _read_item(run, model, item, raw):
-                    yield chunk
+                for chunk in _read_item(run, plugin, model, item, raw):
+                    yield _only(run, "delta", chunk)
     else:
         _report_dropped(run, value)
     if not raw:
@@ -133,7 +135,7 @@ async def _items(plugin: Plugin, source: Any) -> AsyncGenerator[Any, None]:
             source.close()
 
 
-def _read_item(run: Run, model: str, item: Any, raw: bool) -> Iterator[Body]:
+def _read_item(run: Run, plugin: Plugin, model: str, item: Any, raw: bool) -> Iterator[Body]:
     if isinstance(item, dict | BaseModel):
         yield item if isinstance(item, dict) else item.model_dump(mode="json")
         return
@@ -143,15 +145,44 @@ def _read_item(run: Run, model: str, item: Any, raw: bool) -> Iterator[Body]:
     if not raw and not text.startswith("data:"):
         yield completions.chunk(model, {"content": text})
         return
-    for line in text.split("\n"):
+    # The host takes each item for one line, but a Pipeline's reach it over HTTP, which splits them.
+    for line in text.split("\n") if plugin.version.kind == "pipeline" else [text]:
         payload = line.removeprefix("data:").strip()
         if line.startswith("data:") and payload != "[DONE]":
             try:
                 yield dict(json.loads(payload))
             except (ValueError, TypeError):
-                run.report("pipe-data-prefix")
+                if payload.startswith("{"):
+                    run.report("pipe-result-dropped", got="an item that is not one whole line")
+                else:
+                    run.report("pipe-data-prefix")
+        elif error := _error_in(line):
+            yield {"error": error}
         elif payload and payload != "[DONE]" and not line.startswith((":", "event:")):
             run.report("pipe-result-dropped", got="a stream line that does not start with `data:`")
+
+
+def _error_in(line: str) -> Any:
+    try:
+        return json.loads(line).get("error")
+    except (ValueError, AttributeError):
+        return None
+
+
+def _only(run: Run, key: str, reply: Body) -> Body:
+    """A stream is read for `delta` alone, and a whole reply for `message` alone."""
+    try:
+        choices = reply.get("choices") or []
+        unread = "message" if key == "delta" else "delta"
+        if all(isinstance(c.get(key, {}), dict) and unread not in c for c in choices):
+            return reply
+        readable = [c for c in choices if isinstance(c.get(key), dict)]
+        kept = [{k: c[k] for k in c if k != unread} for c in readable]
+    except (AttributeError, TypeError):
+        kept = []
+    if not kept:
+        run.report("pipe-result-dropped", got=f"`choices` with no `{key}` dict")
+    return {**reply, "choices": kept}
 
 
 def _report_dropped(run: Run, value: Any) -> None:

@@ -8,6 +8,13 @@ from typing import Any
 
 _IMAGE = re.compile(r"data:image/[a-z0-9.+-]+;base64,[a-z0-9+/]+={0,2}", re.IGNORECASE)
 _FAILURE = re.compile(r"\s*(error:|exception:|traceback|http error!)", re.IGNORECASE)
+_CITED = {
+    "fetch_url",
+    "view_file",
+    "view_knowledge_file",
+    "query_knowledge_files",
+    "query_chat_files",
+}
 
 
 @dataclass
@@ -15,6 +22,7 @@ class Result:
     text: str
     files: list[dict[str, str]] = field(default_factory=list)
     embeds: list[str] = field(default_factory=list)
+    sources: list[dict[str, Any]] = field(default_factory=list)
 
     @property
     def images(self) -> list[str]:
@@ -85,6 +93,46 @@ def reads_as_failure(text: str) -> bool:
     denied = parsed.get("success") is False or parsed.get("ok") is False
     status = str(parsed.get("status")).strip().lower()
     return says("error") or status in ("error", "failed") or (denied and says("message"))
+
+
+def sources_by_name(name: str, arguments: dict[str, Any], text: str) -> list[dict[str, Any]]:
+    """In native mode, the host cites any tool that has the name of one of five of its own."""
+    if not (text and name in _CITED):
+        return []
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError):
+        value = text
+    if isinstance(value, dict) and "error" in value:
+        return []
+    if name == "fetch_url":
+        url, page = arguments.get("url", ""), str(value)
+        source = {"source": dict.fromkeys(("name", "id"), url or name)}
+        details = dict.fromkeys(("source", "name", "url"), url)
+        passage = page[:500] + "..." * (len(page) > 500)
+        return [{**source, "document": [passage], "metadata": [details]}]
+    if name.startswith("view") and isinstance(value, dict):
+        label = value.get("filename", "Unknown File")
+        return _by_file([{**value, "file_id": value.get("id", ""), "source": label}])
+    if name.startswith("query") and isinstance(value, list):
+        return _by_file([item for item in value if isinstance(item, dict)], ranked=True)
+    return []
+
+
+def _by_file(passages: list[dict[str, Any]], ranked: bool = False) -> list[dict[str, Any]]:
+    groups: dict[str, dict[str, Any]] = {}
+    for passage in passages:
+        label, file_id = passage.get("source", "Unknown"), passage.get("file_id", "")
+        id = file_id or passage.get("note_id", "")
+        origin = {"id": id, "name": label, "type": passage.get("type", "file")}
+        fresh = {"source": origin, "document": [], "metadata": []}
+        group = groups.setdefault(str(id or label), {**fresh, "distances": []} if ranked else fresh)
+        more = {key: passage[key] for key in ("note_id", "knowledge_name") if passage.get(key)}
+        group["document"].append(passage.get("content", ""))
+        group["metadata"].append({"file_id": file_id, "name": label, "source": label, **more})
+        if ranked and "distance" in passage:
+            group["distances"].append(passage["distance"])
+    return list(groups.values())
 
 
 def _embed_report(name: str, code: int, context: Any) -> Any:

@@ -13,6 +13,7 @@ from typing import Any
 from nbtoolkit.core import completions, data, limits
 from nbtoolkit.core.completions import Body
 from nbtoolkit.core.context import Context
+from nbtoolkit.core.results import Result
 from nbtoolkit.core.scene import SAMPLE_PROMPT, Scene, as_messages
 from nbtoolkit.core.source import HOST_VERSION, read_bytes
 from nbtoolkit.errors import ArgumentError
@@ -84,6 +85,21 @@ def output_item(text: str) -> Body:
     }
 
 
+def call_items(id: str, function: Body, result: Result, failed: bool) -> tuple[Body, Body]:
+    """The `output` items for a tool call and for its result."""
+    common = {"call_id": id, "status": "failed" if failed else "completed"}
+    parts = [
+        {"type": "input_text", "text": result.text},
+        *({"type": "input_image", "image_url": url} for url in result.images),
+    ]
+    shown = {"files": [f for f in result.files if f["type"] != "image"], "embeds": result.embeds}
+    told = {"type": "function_call_output", "id": f"fco_{uuid.uuid4().hex[:24]}", "output": parts}
+    return (
+        {"type": "function_call", "id": id, **function, **common},
+        {**told, **common, **{key: items for key, items in shown.items() if items}},
+    )
+
+
 def outlet_body(scene: Scene, reply: Body) -> Body:
     stored = data.chat(
         scene.metadata["chat_id"], scene.stored_messages(reply), user_id=scene.context.user_id
@@ -110,11 +126,25 @@ def outlet_body(scene: Scene, reply: Body) -> Body:
 def action_body(scene: Scene, reply: str) -> Body:
     body = outlet_body(scene, {"content": reply})
     del body["filter_ids"]
-    return {**body, "model_item": scene.model}
+    for message in body["messages"]:
+        if not message["info"]:
+            del message["info"]
+    return body
 
 
 def event_payload(name: str, details: Mapping[str, Any], user: Body) -> Body:
     resource, _, operation = name.rpartition(".")
+    actor = ("id", "name", "email", "role", "created_at", "updated_at")
+    finished = {
+        "user_id": user["id"],
+        "chat_id": data.CHAT_ID,
+        "message_id": str(uuid.uuid4()),
+        "model_id": Context().model,
+        "title": "New Chat",
+        "url": f"/c/{data.CHAT_ID}",
+        "message": SAMPLE_REPLY,
+    }
+    details = {**finished, **details} if name == "chat.finished" else details
     return {
         "schema": HOST_VERSION,
         "id": str(uuid.uuid4()),
@@ -125,10 +155,10 @@ def event_payload(name: str, details: Mapping[str, Any], user: Body) -> Body:
         "instance_id": "notebook",
         "version": HOST_VERSION,
         "source": "api",
-        "actor": {"type": "user", **{key: user[key] for key in ("id", "name", "email", "role")}},
+        "actor": {"type": "user", **{key: user[key] for key in actor}},
         "subject": {"type": resource, "id": user["id"] if resource == "user" else data.CHAT_ID},
         "data": dict(details),
-        "message": None,
+        "message": details["title"] if name == "chat.finished" else None,
     }
 
 

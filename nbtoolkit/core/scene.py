@@ -51,8 +51,12 @@ class Scene:
         # Values of reserved arguments that only some calls have, such as `__body__`.
         self.extra: dict[str, Any] = {}
         self.features: dict[str, Any] = {}
-        self.metadata = self._metadata(chat_id)
+        # Whether the model has been asked once already in this turn.
+        self.continuing = False
+        # In a chat, the metadata from before the inlets.
+        self.received: Body = {}
         self._user = data.user(context.user_id)
+        self.metadata = self._metadata(chat_id)
         self._users: dict[str, Body] = {}
         self._valves: dict[Plugin, Any] = {}
         data.chat(chat_id, self.stored_messages(), user_id=context.user_id)
@@ -82,26 +86,30 @@ class Scene:
 
     def arguments(self, hook: str, wanted: Collection[str], plugin: Plugin) -> dict[str, Any]:
         """The reserved arguments, other than the two event functions, that `hook` asks for."""
+        # For a pipe the host restores what it received, so of an inlet's edits only new keys stay.
+        metadata = {**self.metadata, **self.received} if hook == "pipe" else self.metadata
         values: dict[str, Callable[[], Any]] = {
             "__request__": lambda: self.request,
             "__app__": lambda: self.request.app,
             "__user__": lambda: self.user(hook, plugin),
             "__id__": lambda: plugin.id,
             "__model__": lambda: self.model,
-            "__metadata__": lambda: self.metadata,
+            "__metadata__": lambda: metadata,
             "__chat_id__": lambda: self.metadata.get("chat_id"),
             "__message_id__": lambda: self.metadata.get("message_id"),
             "__session_id__": lambda: self.metadata.get("session_id"),
             "__task__": lambda: self.metadata.get("task"),
             "__task_body__": lambda: self.metadata.get("task_body"),
             "__tools__": lambda: self.metadata.get("tools", {}),
-            "__files__": lambda: self.metadata.get("files") or [],
+            "__files__": lambda: metadata.get("files") or [],
             "__messages__": lambda: self.messages,
             "__features__": lambda: self.features,
             "__oauth_token__": lambda: None,
         }
         given = {**self.extra, **self.context.reserved}
         given.pop("__metadata__", None)
+        if hook == "request" and self.continuing:
+            del values["__features__"]
         return {
             name: given[name] if name in given else values[name]()
             for name in RESERVED[hook].intersection(wanted)
@@ -125,6 +133,7 @@ class Scene:
         return make_request({self.model["id"]: self.model})
 
     def _metadata(self, chat_id: str) -> Body:
+        fields = {} if isinstance(self.context.user, str) else self.context.user
         prompt = {
             "id": str(uuid.uuid4()),
             "parentId": None,
@@ -133,6 +142,8 @@ class Scene:
             "content": last_text(self.messages),
             "timestamp": int(time.time()),
             "models": [self.model["id"]],
+            "user_id": self.context.user_id,
+            "user": {"id": self.context.user_id, "name": fields.get("name", self._user["name"])},
         }
         unset = "assistant_message_id regeneration_message_id automation_id folder_id"
         system = [copy.deepcopy(m) for m in self.messages if m.get("role") == "system"]

@@ -7,6 +7,7 @@ toolkit once, all in one model, which gives the same schemas several times soone
 import copy
 import inspect
 import re
+import sys
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -15,12 +16,16 @@ from typing import Any, get_type_hints
 from pydantic import BaseModel, Field, create_model
 from pydantic.fields import FieldInfo
 
-from nbtoolkit.core import limits
+from nbtoolkit.core import frames, limits
 from nbtoolkit.errors import LimitError
 
 Schema = dict[str, Any]
 
 _PARAM = re.compile(r":param (\w+):\s*(.*)")
+_UNRESOLVED = (
+    "A class in its hints has a hint that is not resolved while the file runs. Use pydantic "
+    "models, and define each before it is named or call its model_rebuild() afterwards."
+)
 
 
 @dataclass(frozen=True)
@@ -71,7 +76,14 @@ def describe_tools(
             raise SpecError(name, function) from error
         tools[name] = Tool(function, signature, hints, spec)
         pending.append((spec, list(_parameters(name, tools[name], doc, distinct))))
-    _describe(list(distinct.values()))
+    # By now the host has dropped the module, so pydantic can look no more names up in it.
+    home = type(instance).__module__
+    module = sys.modules.pop(home, None) if home in frames.plugin_modules else None
+    try:
+        _describe(list(distinct.values()))
+    finally:
+        if module:
+            sys.modules[home] = module
     for spec, parameters in pending:
         spec["parameters"] = _assemble(parameters)
     return tools
@@ -98,11 +110,14 @@ def _description(function: Callable[..., Any], doc: str) -> str:
 def _parameters(name: str, tool: Tool, doc: str, distinct: dict[object, _Parameter]) -> Any:
     descriptions = parameter_descriptions(doc)
     for parameter in tool.signature.parameters.values():
-        if parameter.name.startswith("_"):  # pydantic takes these for private attributes.
-            continue
         hint = tool.hints.get(parameter.name, Any)
         default = ... if parameter.default is parameter.empty else parameter.default
-        text = descriptions.get(parameter.name)
+        text = None if parameter.name.startswith("__") else descriptions.get(parameter.name)
+        if parameter.name.startswith("_"):  # pydantic takes these for private attributes.
+            if text or isinstance(default, FieldInfo):
+                reason = f"{parameter.name} starts with _, so it cannot have a Field or a :param."
+                raise SpecError(name, tool.function) from ValueError(reason)
+            continue
         if text and isinstance(default, FieldInfo):
             # The host wraps the author's Field in its own, which loses its default and bounds.
             default = Field(default)
@@ -126,7 +141,9 @@ def _describe(parameters: list[_Parameter]) -> None:
         _describe_together(parameters)
     except Exception as error:
         if len(parameters) == 1:
-            raise SpecError(*parameters[0].owner) from error
+            unresolved = getattr(error, "code", None) == "class-not-fully-defined"
+            cause = TypeError(_UNRESOLVED) if unresolved else error
+            raise SpecError(*parameters[0].owner) from cause
         # One of them is at fault, or two clash. Halving tells which.
         _describe(parameters[: len(parameters) // 2])
         _describe(parameters[len(parameters) // 2 :])

@@ -12,13 +12,14 @@ from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
 from nbtoolkit.core import call, results
+from nbtoolkit.core.loader import definition_line
 from nbtoolkit.core.plugin import Plugin
 from nbtoolkit.core.results import Result
 from nbtoolkit.core.run import Run
 from nbtoolkit.core.scene import Scene
 from nbtoolkit.core.snapshot import Snapshot
 from nbtoolkit.core.spec import Tool
-from nbtoolkit.errors import ArgumentError
+from nbtoolkit.errors import ArgumentError, LoadError
 
 
 class Registry(dict[str, dict[str, Any]]):
@@ -35,6 +36,13 @@ class Registry(dict[str, dict[str, Any]]):
             flags = {key: getattr(instance, key, False) for key in ("file_handler", "citation")}
             for tool in plugin.version.tools.values():
                 name = tool.spec["name"]
+                if not hasattr(instance, name):
+                    raise LoadError(
+                        f"Open WebUI fails every chat that uses {plugin.id}: it looks a tool up "
+                        f"by its function's own name, and Tools has no {name!r}. Use "
+                        "functools.wraps in a decorator, or start the attribute's name with _.",
+                        definition_line(tool.function),
+                    )
                 while name in self:
                     name = f"{plugin.id}_{name}"
                 self.owners[name] = plugin, tool
@@ -104,6 +112,10 @@ async def execute_as_asked(
     _deliver(run, name, outcome)
     if run.legacy and run.result:
         _cite(run, plugin, name, arguments)
+    elif run.result and outcome is not None:
+        run.result.sources = results.sources_by_name(name, arguments, run.result.text)
+        for source in run.result.sources:
+            run.record({"type": "source", "data": source})
 
 
 async def call_tool(
