@@ -26,13 +26,15 @@ class Turn:
     events: list
     # The bodies of the requests that the model got.
     requests: list
+    # From sending the message until the page is told that the turn is over.
+    seconds: float
 
 
 class Host:
     """`url` and `token` reach the server. `model` is the ModelServer behind it."""
 
-    def __init__(self, url, model, log, start_seconds):
-        self.url, self.model, self.log, self.start_seconds = url, model, log, start_seconds
+    def __init__(self, url, model, log):
+        self.url, self.model, self.log = url, model, log
         self.http = httpx2.Client(base_url=url, timeout=TURN_SECONDS, trust_env=False)
         account = {"name": "Admin", "email": "admin@example.com", "password": secrets.token_hex(8)}
         self.token = self.post("/api/v1/auths/signup", account)["token"]
@@ -49,7 +51,7 @@ class Host:
         response = self.http.request(method, path, **options)
         if response.is_error:
             raise Refused(f"{method} {path}: {response.status_code} {response.text}")
-        return response.json()
+        return response.json() if "json" in response.headers["content-type"] else response.text
 
     def install(self, id, source):
         """Create a plugin. A function is switched on, and a filter or action made global."""
@@ -69,9 +71,11 @@ class Host:
         return self.post(f"/api/v1/{table}/id/{id}/valves{'/user' * user}/update", values)
 
     def upload(self, path):
-        return self.request(
-            "POST", "/api/v1/files/", files={"file": (path.name, path.read_bytes())}
-        )
+        """Upload a text file. Gives the entry that the page would put in a request's `files`."""
+        content = {"file": (path.name, path.read_bytes(), "text/plain")}
+        sent = self.request("POST", "/api/v1/files/?process_in_background=false", files=content)
+        record = self.get(f"/api/v1/files/{sent['id']}")
+        return {"type": "file", "id": sent["id"], "name": path.name, "file": record}
 
     def reset(self):
         """Delete every plugin and user valve, and forget the model's script and log."""
@@ -83,7 +87,18 @@ class Host:
         self.get("/api/models?refresh=true")
         self.model.reset()
 
-    def turn(self, content, *, tools=(), mode="native", model=MODEL, after=None, **body):
+    def turn(
+        self,
+        content,
+        *,
+        tools=(),
+        mode="native",
+        model=MODEL,
+        after=None,
+        system=None,
+        image=None,
+        **body,
+    ):
         """Send a message in a saved chat, new or continuing the Turn `after`, and wait for it."""
         reply_id, asked = str(uuid.uuid4()), len(self.model.requests)
         parent = after.message["id"] if after else None
@@ -95,11 +110,13 @@ class Host:
             "content": content,
             "timestamp": int(time.time()),
             "models": [model],
+            **({"files": [{"type": "image", "url": image}]} if image else {}),
         }
         sent = {
             "model": model,
             "stream": True,
-            "messages": [{"role": "user", "content": content}],
+            # The host reads the other messages from the saved chat.
+            "messages": [{"role": "system", "content": system}] if system else [],
             "params": {"function_calling": mode},
             "session_id": self.session_id,
             "id": reply_id,
@@ -108,9 +125,27 @@ class Host:
             **({"tool_ids": list(tools)} if tools else {}),
             **({"chat_id": after.chat_id} if after else {}),
         }
+        began = time.perf_counter()
         chat_id = self.post("/api/chat/completions", sent | body)["chat_id"]
         events = list(self._until_idle(chat_id))
-        return Turn(chat_id, self.stored(chat_id, reply_id), events, self.model.requests[asked:])
+        seconds = time.perf_counter() - began
+        stored = self.stored(chat_id, reply_id)
+        return Turn(chat_id, stored, events, self.model.requests[asked:], seconds)
+
+    def press(self, action, turn):
+        """Press an action's button under the reply of a chat's first turn, as the page does."""
+        prompt = self.stored(turn.chat_id, turn.message["parentId"])
+        fields = ("id", "role", "content", "timestamp")
+        model = turn.message["model"]
+        body = {
+            "model": model,
+            "messages": [{key: m.get(key) for key in fields} for m in (prompt, turn.message)],
+            "model_item": next(m for m in self.get("/api/models")["data"] if m["id"] == model),
+            "chat_id": turn.chat_id,
+            "session_id": self.session_id,
+            "id": turn.message["id"],
+        }
+        return self.post(f"/api/chat/actions/{action}", body)
 
     def stored(self, chat_id, message_id):
         return self.get(f"/api/v1/chats/{chat_id}")["chat"]["history"]["messages"][message_id]

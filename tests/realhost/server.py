@@ -17,9 +17,10 @@ from realhost.model import ModelServer
 VARIABLE = "NBTOOLKIT_TEST_HOST_PYTHON"
 START_SECONDS = 240
 
+_LOG = "host.log"
 _SWITCHED_OFF = (
     "PERSISTENT_CONFIG VERSION_UPDATE_CHECK COMMUNITY_SHARING OLLAMA_API TITLE_GENERATION "
-    "TAGS_GENERATION FOLLOW_UP_GENERATION"
+    "TAGS_GENERATION FOLLOW_UP_GENERATION RETRIEVAL_QUERY_GENERATION"
 )
 
 
@@ -27,7 +28,8 @@ def python():
     """The Python of an environment that holds Open WebUI."""
     if not os.environ.get(VARIABLE):
         raise LookupError(f"Set {VARIABLE} to a Python that has Open WebUI; see docs/host.md.")
-    return os.environ[VARIABLE]
+    # Not resolved: a virtual environment's Python is a link that must stay one.
+    return os.path.abspath(os.environ[VARIABLE])
 
 
 def environment(folder, model_url):
@@ -46,6 +48,8 @@ def environment(folder, model_url):
         "USE_SLIM_DOCKER": "true",
         "OFFLINE_MODE": "true",
         "BYPASS_EMBEDDING_AND_RETRIEVAL": "true",
+        # Or some thirty tools of the host's own would join those under test.
+        "DEFAULT_MODEL_METADATA": '{"capabilities": {"builtin_tools": false}}',
         "OPENAI_API_BASE_URL": model_url,
         "OPENAI_API_KEY": "mock",
         # Left unset, these two probe other local ports and point at a public API.
@@ -57,27 +61,36 @@ def environment(folder, model_url):
 @contextmanager
 def running_host(**variables):
     """A Host whose one model, "mock", is the ModelServer at `host.model`."""
-    with tempfile.TemporaryDirectory() as folder, ModelServer() as model:
-        port, log = _free_port(), Path(folder, "host.log")
-        url = f"http://127.0.0.1:{port}"
-        command = [python(), "-c", "from open_webui import app; app()", "serve"]
-        began = time.perf_counter()
-        with log.open("wb") as output:
-            process = subprocess.Popen(
-                [*command, "--host", "127.0.0.1", "--port", str(port)],
-                cwd=folder,
-                env=environment(folder, model.url) | variables,
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-            )
-        try:
-            _wait_until_healthy(process, url, log)
-            with closing(Host(url, model, log, time.perf_counter() - began)) as host:
-                yield host
-        finally:
-            process.kill()
-            process.wait()
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        ModelServer() as model,
+        serving(folder, model.url, **variables) as url,
+        closing(Host(url, model, Path(folder, _LOG))) as host,
+    ):
+        yield host
+
+
+@contextmanager
+def serving(folder, model_url, **variables):
+    """The bare server, with its data in `folder`. Gives its URL once it answers."""
+    port, log = _free_port(), Path(folder, _LOG)
+    url = f"http://127.0.0.1:{port}"
+    command = [python(), "-c", "from open_webui import app; app()", "serve"]
+    with log.open("wb") as output:
+        process = subprocess.Popen(
+            [*command, "--host", "127.0.0.1", "--port", str(port)],
+            cwd=folder,
+            env=environment(folder, model_url) | variables,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+        )
+    try:
+        _wait_until_healthy(process, url, log)
+        yield url
+    finally:
+        process.kill()
+        process.wait()
 
 
 def _free_port():

@@ -1,0 +1,120 @@
+"""Specs of generated toolkits, from nbtoolkit and from the real host."""
+
+import pytest
+from hypothesis import HealthCheck, given, seed, settings
+from hypothesis import strategies as st
+from realhost.client import Refused
+from realhost.model import MODEL
+
+import nbtoolkit
+
+pytestmark = pytest.mark.host
+
+PRELUDE = '''
+import datetime, enum
+from typing import Annotated, Any, Literal, Optional, Union
+from pydantic import BaseModel, Field
+
+class Unit(str, enum.Enum):
+    """A unit."""
+    A = "a"
+    B = "b"
+
+class Place(BaseModel):
+    """A place."""
+    title: str = Field(description="Its name")
+    unit: Optional[Unit] = None
+
+class Tree(BaseModel):
+    place: Place
+    children: list[Tree] = []
+'''
+
+hints = st.recursive(
+    st.sampled_from(
+        [
+            *("str", "int", "float", "bool", "list", "dict", "Any", "None", "datetime.date"),
+            *("Unit", "Place", "Tree", "Literal['a', 'b']", "Literal[1]", "Literal['a', None]"),
+        ]
+    ),
+    lambda inner: st.builds(
+        str.format,
+        st.sampled_from(
+            [
+                *("Optional[{}]", "Union[{}, {}]", "list[{}]", "dict[str, {}]", "tuple[{}, {}]"),
+                *("tuple[{}, ...]", "Annotated[{}, Field(description='Annotated')]"),
+            ]
+        ),
+        inner,
+        inner,
+    ),
+    max_leaves=4,
+)
+defaults = st.sampled_from(
+    [
+        *("None", "0", "1", "True", "1.0", "'a'", "[]", "{'title': 1}", "Unit.A", "..."),
+        *("Field()", "Field(1, description='Own')", "Field(None, title='T', examples=[1])"),
+        *("Field(default_factory=list)", "Field('a', alias='other')", "Place(title='x')"),
+    ]
+)
+names = st.sampled_from(["a", "b", "city", "title", "type", "json", "other", "é", "__user__"])
+texts = st.text(" ab:.é\t", max_size=8)
+doc_lines = st.one_of(
+    st.builds(":param {}: {}".format, names, texts),
+    st.builds(":param {}:{}".format, names, texts),
+    st.builds(":param int {}: {}".format, names, texts),
+    st.sampled_from(["", "Args:", ":return: It.", ":returns", ":raises E: No.", "See :param."]),
+    texts,
+)
+docstrings = st.lists(st.builds("{}{}".format, st.sampled_from(["", "  ", " " * 8]), doc_lines))
+
+
+@st.composite
+def methods(draw):
+    parameters = ["self"]
+    for name in draw(st.lists(names, unique=True, max_size=4)):
+        hint, default = draw(hints | st.none()), draw(st.none() | defaults)
+        # After a star, parameters with and without defaults may come in any order.
+        parameters += ["*"] * (len(parameters) == 1)
+        parameters.append(name + f": {hint}" * bool(hint) + f" = {default}" * bool(default))
+    parameters += draw(st.sampled_from([[], [], [], ["**kwargs"]]))
+    doc = "\n".join(draw(docstrings))
+    return f'({", ".join(parameters)}):\n        """{doc}"""'
+
+
+def from_host(host, source):
+    body = {"id": "kit", "name": "kit", "content": source, "meta": {}}
+    try:
+        host.post("/api/v1/tools/id/kit/update", body)
+    except Refused:
+        return "refused"
+    host.model.queue("Hello.")
+    messages = [{"role": "user", "content": "Hello!"}]
+    host.post("/api/chat/completions", {"model": MODEL, "messages": messages, "tool_ids": ["kit"]})
+    return [tool["function"] for tool in host.model.requests[-1]["tools"]]
+
+
+def from_nbtoolkit(source):
+    try:
+        return nbtoolkit.loads(source, "kit").specs
+    except nbtoolkit.LoadError:
+        return "refused"
+
+
+def test_generated_specs_match(host):
+    host.install("kit", "class Tools: ...")
+    compared = []
+
+    @seed(124)
+    @settings(max_examples=150, deadline=None, database=None, suppress_health_check=HealthCheck)
+    @given(st.lists(methods(), min_size=1, max_size=5))
+    def compare(generated):
+        lines = [f"    def f{number}{method}" for number, method in enumerate(generated)]
+        source = "\n".join([PRELUDE, "class Tools:", *lines])
+        expected = from_host(host, source)
+        assert from_nbtoolkit(source) == expected
+        compared.append(expected)
+
+    compare()
+    # Agreeing to refuse everything would prove nothing.
+    assert sum(specs != "refused" for specs in compared) > 100
