@@ -182,7 +182,7 @@ def _send_code(
             keeping = history.keeping(server.url, theirs, content, "push", old_valves)
             backup = stack.enter_context(keeping)
             outcome.backup = backup.path
-            outcome.notes.append(f"What it replaced is backup {backup.number}, for a rollback.")
+            outcome.notes.append(f"The earlier copy is kept as backup {backup.number}.")
         try:
             if theirs is None:
                 theirs = server.create(wanted, message)

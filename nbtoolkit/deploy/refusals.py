@@ -15,8 +15,8 @@ _PROHIBITED = "do not have permission"
 _UNAUTHORIZED = "401 Unauthorized"
 
 WHERE = (
-    "Open WebUI shows both kinds under Settings > Account: an API key, if an admin has enabled "
-    "them, and your session's JWT token."
+    "In Open WebUI, Settings > Account has your session's JWT token, and an API key if an admin "
+    "has enabled them. Either will do."
 )
 _UNSURE = " The change may have been made all the same: a dry run will tell."
 

@@ -94,7 +94,7 @@ def _restore(
         with history.keeping(server.url, theirs, backup.content, "rollback", valves) as kept:
             copy = server.update(replace(theirs, content=backup.content), message)
         outcome.backup = kept.path
-        outcome.notes.append(f"What it replaced is backup {kept.number}.")
+        outcome.notes.append(f"The copy that this replaced is kept as backup {kept.number}.")
     if backup.valves is not None and backup.valves != valves:
         try:
             server.set_valves(copy, backup.valves)

@@ -174,7 +174,7 @@ def _reporting() -> Iterator[None]:
         raise
     except deploy.ConflictError as error:
         if error.diff:
-            _card("✗", "This is in the way:", diff=error.diff)
+            _card("✗", "Stopped, because of these differences.", diff=error.diff)
         error.args = (error.summary,)
         raise
     except deploy.CheckError as error:
