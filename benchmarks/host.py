@@ -1,0 +1,288 @@
+"""nbtoolkit beside the real Open WebUI, on the same plugins and the same instant model.
+
+Needs NBTOOLKIT_TEST_HOST_PYTHON (docs/host.md). The two sides take turns, each after one round
+that is not counted, and every round checks its result. Neither side includes a browser's drawing.
+"""
+
+import functools
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import httpx2
+from jupyter_client.manager import start_new_kernel
+
+import nbtoolkit
+from nbtoolkit.render.static import bundle
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from realhost import server
+from realhost.model import MODEL, ModelServer, Reply, call
+
+Row = tuple[str, float, float]
+# Given the round's number, does the work and gives the seconds that it took.
+Round = Callable[[int], float]
+
+EVENTS = TOKENS = 2_000
+
+TOOLKIT = '''
+from pydantic import BaseModel
+
+class Tools:
+    class Valves(BaseModel):
+        unit: str = "C"
+
+    def __init__(self):
+        self.valves = self.Valves()
+
+    async def forecast(self, city: str, __event_emitter__=None) -> str:
+        """Tell the weather.
+
+        :param city: The city's name.
+        """
+        await __event_emitter__({"type": "status", "data": {"description": city, "done": True}})
+        return f"{city}: DEGREES {self.valves.unit}"
+
+    async def burst(self, kind: str, count: int, __event_emitter__=None) -> str:
+        for n in range(count):
+            data = {"description": f"Step {n}"} if kind == "status" else {"content": f"word{n} "}
+            await __event_emitter__({"type": kind, "data": data})
+        return "Sent."
+'''
+
+HOST_SPECS = """
+import asyncio, json, os, sys, time
+answers = os.fdopen(os.dup(1), "w")
+os.dup2(2, 1)
+from open_webui.utils import plugin, tools
+
+async def main():
+    for line in sys.stdin:
+        source, began = json.loads(line), time.perf_counter()
+        instance, *_ = await plugin.load_tool_module_by_id("kit", source)
+        count = len(tools.get_tool_specs(instance))
+        print(json.dumps([time.perf_counter() - began, count]), file=answers, flush=True)
+
+asyncio.run(main())
+"""
+
+
+def measure() -> list[Row]:
+    """Each row is a label, our median seconds and the host's."""
+    with tempfile.TemporaryDirectory() as folder:
+        with server.running_host() as host:
+            host.install("weather", TOOLKIT)
+            rows = [*edit_loop(host, Path(folder)), *events(host), *chat_overhead(host)]
+        return [*rows, *specs(folder), *start_up(folder)]
+
+
+def medians(rounds: int, *sides: Round) -> list[float]:
+    times = [[side(number) for side in sides] for number in range(rounds + 1)]
+    return [statistics.median(column) for column in zip(*times[1:], strict=True)]
+
+
+def timed(work: Callable[[int], object]) -> Round:
+    def one_round(number: int) -> float:
+        began = time.perf_counter()
+        work(number)
+        return time.perf_counter() - began
+
+    return one_round
+
+
+def edited(number: int) -> str:
+    return TOOLKIT.replace("DEGREES", str(number))
+
+
+@contextmanager
+def new_kernel(folder: str | Path) -> Iterator[Callable[[str], str]]:
+    """Gives a function that runs a cell as a notebook does, and returns all that it sent."""
+    # With a home of its own, so that no saved valves are read or written.
+    manager, client = start_new_kernel(env={**os.environ, "NBTOOLKIT_HOME": str(folder)})
+
+    def run_cell(code: str) -> str:
+        sent: list[Any] = []
+        reply = client.execute_interactive(code, output_hook=sent.append, timeout=120)
+        assert reply["content"]["status"] == "ok", reply["content"]
+        return "".join(str(message["content"].get("data", "")) for message in sent)
+
+    try:
+        yield run_cell
+    finally:
+        client.stop_channels()
+        manager.shutdown_kernel(now=True)
+
+
+def edit_loop(host: Any, folder: Path) -> Iterator[Row]:
+    path = folder / "weather.py"
+    path.write_text(TOOLKIT)
+    kit = nbtoolkit.load(path)
+
+    def in_process(n: int) -> None:
+        path.write_text(edited(n))
+        kit.valves.unit = f"u{n}"
+        assert f"Oslo: {n} u{n}" in bundle(kit.forecast("Oslo"))["text/html"]
+
+    def in_kernel(n: int) -> None:
+        run_cell(f"%%load_toolkit weather\n{edited(n)}")
+        shown = run_cell(f"weather.valves.unit = 'u{n}'\nweather.forecast('Oslo')")
+        assert f"Oslo: {n} u{n}" in shown
+
+    def on_host(n: int) -> None:
+        body = {"id": "weather", "name": "weather", "content": edited(n), "meta": {}}
+        host.post("/api/v1/tools/id/weather/update", body)
+        host.post("/api/v1/tools/id/weather/valves/update", {"unit": f"u{n}"})
+        host.model.queue(call("forecast", city="Oslo"), "Done.")
+        assert f"Oslo: {n} u{n}" in str(host.turn("Weather?", tools=["weather"]).message)
+
+    with new_kernel(folder) as run_cell:
+        run_cell("%load_ext nbtoolkit")
+        ours, kernel, theirs = medians(21, *map(timed, (in_process, in_kernel, on_host)))
+    yield "Edit, set a valve, call, render", ours, theirs
+    yield "The same through a kernel, panel included", kernel, theirs
+
+
+def events(host: Any) -> Iterator[Row]:
+    kit = nbtoolkit.loads(TOOLKIT, "weather")
+
+    def ours(kind: str, _: int) -> None:
+        run = kit.burst(kind, EVENTS)
+        assert len(run.events) == EVENTS and str(EVENTS - 1) in bundle(run)["text/html"]
+
+    def theirs(kind: str, number: int) -> float:
+        # The uncounted round need not take as long as the others.
+        count = EVENTS if number else 10
+        host.model.queue(call("burst", kind=kind, count=count), "Done.")
+        turn = host.turn("Go.", tools=["weather"])
+        assert sum(event["type"] == kind for event in turn.events) == count
+        return float(turn.seconds)
+
+    for kind in ("status", "message"):
+        pair = medians(3, timed(functools.partial(ours, kind)), functools.partial(theirs, kind))
+        yield f"{EVENTS:,} {kind} events, rendered", pair[0], pair[1]
+
+
+def chat_overhead(host: Any) -> Iterator[Row]:
+    """A new chat's turn, less the time of the same requests sent straight to the model."""
+    model, kit = host.model, nbtoolkit.loads(TOOLKIT, "weather")
+
+    def ours(expected: str) -> float:
+        chat = nbtoolkit.Chat([kit], MODEL, base_url=model.url, api_key="mock")
+        began = time.perf_counter()
+        reply = chat.send("Weather?")
+        seconds = time.perf_counter() - began
+        assert reply.content == expected
+        return seconds
+
+    def theirs(expected: str) -> float:
+        turn = host.turn("Weather?", tools=["weather"])
+        assert turn.message["content"] == expected
+        return float(turn.seconds)
+
+    def net(side: Callable[[str], float], script: list[Any]) -> float:
+        model.reset()
+        model.queue(*script, *script)
+        gross = side("".join(script[-1].text))
+        bodies = list(model.requests)
+        began = time.perf_counter()
+        for body in bodies:
+            client.post(f"{model.url}/chat/completions", json=body).raise_for_status()
+        return gross - (time.perf_counter() - began)
+
+    def per_turn(side: Callable[[str], float], _: int) -> float:
+        return net(side, [call("forecast", city="Oslo"), Reply("Done.")])
+
+    def per_token(side: Callable[[str], float], _: int) -> float:
+        long, short = (net(side, [Reply(["word", *[" word"] * n])]) for n in (TOKENS, 0))
+        return (long - short) / TOKENS
+
+    with httpx2.Client(trust_env=False) as client:
+        for label, overhead, rounds in (
+            ("Chat's overhead for a turn with one tool call", per_turn, 21),
+            ("Chat's overhead for each streamed token", per_token, 7),
+        ):
+            pair = medians(rounds, *(functools.partial(overhead, s) for s in (ours, theirs)))
+            yield label, pair[0], pair[1]
+
+
+def many_methods(number: int) -> str:
+    """Forty methods. Hints recur, as in real toolkits, but no two methods are alike."""
+    hints = ["int", "Optional[str]", "list[str]", "float", "Literal['a', 'b']", "Place", "bool"]
+    methods = [
+        f"""
+    async def find_{i}(
+        self, query: str, first_{i}: {hints[i % 7]}, second_{i}: {hints[i % 5]} = None,
+        limit: int = {i}, __user__: dict = {{}}
+    ) -> str:
+        '''Find things of kind {i}, in edition {number}.
+
+        :param query: What to look for among kind {i}.
+        :param limit: How many at most.
+        '''
+        return query
+"""
+        for i in range(40)
+    ]
+    prelude = "from typing import Literal, Optional\nfrom pydantic import BaseModel\n"
+    return f"{prelude}class Place(BaseModel):\n    name: str\nclass Tools:{''.join(methods)}"
+
+
+def specs(folder: str) -> Iterator[Row]:
+    def ours(number: int) -> float:
+        source, began = many_methods(number), time.perf_counter()
+        assert len(nbtoolkit.loads(source, "kit").specs) == 40
+        return time.perf_counter() - began
+
+    def theirs(number: int) -> float:
+        assert worker.stdin and worker.stdout
+        print(json.dumps(many_methods(number)), file=worker.stdin, flush=True)
+        seconds, count = json.loads(worker.stdout.readline())
+        assert count == 40
+        return float(seconds)
+
+    with subprocess.Popen(
+        [server.python(), "-c", HOST_SPECS],
+        env=server.environment(folder, "unused"),
+        cwd=folder,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        text=True,
+    ) as worker:
+        pair = medians(21, ours, theirs)
+    yield "Load and specs, 40 methods", pair[0], pair[1]
+
+
+def start_up(folder: str) -> Iterator[Row]:
+    """The kernel is new but already running. The host starts on a database that it has made."""
+
+    def ours(number: int) -> float:
+        with new_kernel(folder) as run_cell:
+            began = time.perf_counter()
+            run_cell("%load_ext nbtoolkit")
+            run_cell(f"%%load_toolkit weather\n{edited(number)}")
+            assert f"Oslo: {number} C" in run_cell("weather.forecast('Oslo')")
+            return time.perf_counter() - began
+
+    def theirs(_: int) -> float:
+        began = time.perf_counter()
+        with server.serving(folder, model.url):
+            return time.perf_counter() - began
+
+    with ModelServer() as model:
+        pair = medians(3, ours, theirs)
+    yield "%load_ext to first result, against the host's start", pair[0], pair[1]
+
+
+if __name__ == "__main__":
+    for label, our_seconds, host_seconds in measure():
+        times = f"{our_seconds * 1e3:10.3f} ms {host_seconds * 1e3:10.3f} ms"
+        print(f"{label:55}{times}{host_seconds / our_seconds:8.1f}x")
