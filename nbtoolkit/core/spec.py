@@ -160,7 +160,6 @@ def _describe_together(parameters: list[_Parameter]) -> None:
         parameter.key = "" if key == parameter.name else key
         parameter.required = key in schema.get("required", ())
         parameter.schema = _without_titles(_Inliner(schema.get("$defs", {})).inline(described))
-        _clean(parameter.schema)
 
 
 def _assemble(parameters: list[tuple[str, _Parameter, str | None]]) -> Schema:
@@ -171,6 +170,8 @@ def _assemble(parameters: list[tuple[str, _Parameter, str | None]]) -> Schema:
         schema = copy.deepcopy(parameter.schema)
         if text:
             schema = dict(sorted({**schema, "description": text}.items()))
+        # Only now: an Optional model's own description then replaces the text, as on the host.
+        _clean(schema)
         properties[parameter.key or name] = schema
         if parameter.required:
             required.append(parameter.key or name)

@@ -71,14 +71,15 @@ docstrings = st.lists(st.builds("{}{}".format, st.sampled_from(["", "  ", " " * 
 
 @st.composite
 def methods(draw):
-    parameters = ["self"]
+    parameters, documented = ["self"], []
     for name in draw(st.lists(names, unique=True, max_size=4)):
         hint, default = draw(hints | st.none()), draw(st.none() | defaults)
+        documented += [f":param {name}: About it."] * draw(st.booleans())
         # After a star, parameters with and without defaults may come in any order.
         parameters += ["*"] * (len(parameters) == 1)
         parameters.append(name + f": {hint}" * bool(hint) + f" = {default}" * bool(default))
     parameters += draw(st.sampled_from([[], [], [], ["**kwargs"]]))
-    doc = "\n".join(draw(docstrings))
+    doc = "\n".join(draw(st.permutations([*draw(docstrings), *documented])))
     return f'({", ".join(parameters)}):\n        """{doc}"""'
 
 

@@ -164,6 +164,9 @@ class Tools:
         :return: Nothing.
         """
 
+    def doc_optional_model(self, place: Optional[Place] = None):
+        """:param place: Gives way to the model's own."""
+
     def doc_google(self, city: str):
         """Look a city up.
 
