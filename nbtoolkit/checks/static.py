@@ -1,15 +1,61 @@
 """Parses a plugin and applies the rules to it."""
 
-import ast
+import __future__
 
+import ast
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+
+from nbtoolkit.checks.codes import finding
+from nbtoolkit.checks.plugin import Plugin
+from nbtoolkit.checks.rules import RULES
+from nbtoolkit.checks.rules.loading import pipeline
 from nbtoolkit.core.findings import Finding
 from nbtoolkit.core.source import Source
 
+_URGENCY = {"error": 0, "warning": 1, "note": 2}
+
 
 def read(source: Source) -> list[Finding]:
+    found = sorted(set(_findings(source)), key=lambda f: (f.line, _URGENCY[f.severity], str(f)))
+    return [replace(f, line=f.line + source.first_line - 1) for f in found]
+
+
+def _findings(source: Source) -> Iterator[Finding]:
     try:
-        ast.parse(source.text)
+        tree = _parse(source.text)
     except SyntaxError as error:
-        line = (error.lineno or 1) + source.first_line - 1
-        return [Finding("syntax-error", "error", line, f"{error.msg}.", "Correct the syntax.")]
-    return []
+        yield _unparsable(error.lineno or 1, error.msg)
+        return
+    except ValueError as error:  # A null byte or a lone surrogate.
+        yield _unparsable(1, str(error))
+        return
+    except (RecursionError, MemoryError):
+        yield _unparsable(1, "the code is nested too deeply")
+        return
+    plugin = Plugin(source, tree)
+    if plugin.kind == "pipeline":
+        # The Pipelines server has rules of its own, so ours would mislead.
+        yield from pipeline(plugin)
+        return
+    for rule in RULES:
+        yield from rule(plugin)
+
+
+def _parse(text: str) -> ast.Module:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        # Only the compiler refuses `await` in a plain `def`, or a parameter named twice.
+        compile(text, "<plugin>", "exec", __future__.annotations.compiler_flag, dont_inherit=True)
+        return ast.parse(text)
+
+
+def _unparsable(line: int, reason: str) -> Finding:
+    awaits = "async" in reason and "outside" in reason
+    return finding(
+        "syntax-error",
+        line,
+        f"Python cannot compile this: {reason}. Open WebUI refuses to save the file.",
+        "Declare the function with `async def`." if awaits else "Correct the syntax.",
+    )

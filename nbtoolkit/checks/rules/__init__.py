@@ -1,0 +1,32 @@
+"""The rules. Each takes a `Plugin` and yields findings."""
+
+from nbtoolkit.checks.rules import (
+    awaits,
+    events,
+    hooks,
+    imports,
+    loading,
+    payloads,
+    returns,
+    specs,
+    state,
+    statuses,
+    valve_fields,
+    valves,
+)
+
+_MODULES = (
+    loading,
+    imports,
+    specs,
+    returns,
+    hooks,
+    payloads,
+    state,
+    valves,
+    valve_fields,
+    awaits,
+    events,
+    statuses,
+)
+RULES = [rule for module in _MODULES for rule in module.RULES]

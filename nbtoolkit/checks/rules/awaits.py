@@ -1,0 +1,114 @@
+"""Coroutines that are dropped, and calls that hold up the host's event loop."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from nbtoolkit.checks.codes import finding
+from nbtoolkit.checks.control import (
+    conditions,
+    is_caught,
+)
+from nbtoolkit.checks.index import last_name
+from nbtoolkit.checks.plugin import Plugin
+from nbtoolkit.core.findings import Finding
+from nbtoolkit.host import names
+
+_VERBS = "(get|post|put|patch|delete|head|request|send|stream)"
+_BLOCKING = re.compile(
+    rf"time\.sleep|(requests|httpx)(\.(Session|Client)\(\))?\.{_VERBS}|urllib\.request\.urlopen"
+    r"|subprocess\.(run|call|check_call|check_output)|os\.system|smtplib\.SMTP(_SSL)?"
+    r"|(openai\.(Azure)?OpenAI|anthropic\.Anthropic)\(\)[\w.]+\.(create|generate|list)"
+)
+_STARTS_LOOP = re.compile(r"asyncio\.(run|\w+_loop\(\)\.run_until_complete)")
+
+
+def dropped(plugin: Plugin) -> Iterator[Finding]:
+    coroutines = {
+        call: "an event"
+        for label in ("__event_emitter__", "__event_call__")
+        for call in plugin.calls_to(label)
+    }
+    for call, callee in plugin.callees.items():
+        if (
+            callee.is_async
+            and not callee.is_generator
+            and set(callee.decorators) <= {"staticmethod", "classmethod"}
+        ):
+            coroutines[call] = "an event" if callee in plugin.emitting else ""
+    for call, name in plugin.imported_calls.items():
+        if name == "asyncio.sleep" or (name.startswith("open_webui.") and names.is_async(name)):
+            coroutines[call] = ""
+    for call, sends in coroutines.items():
+        if _is_dropped(plugin, call):
+            fix = "Put `await` before the call" + (
+                "." if plugin.frame(call).is_async else ", in an `async def`."
+            )
+            code = "emitter-not-awaited" if sends else "coroutine-not-awaited"
+            effect = (
+                "so nothing is sent"
+                if sends
+                else "so it never runs and gives a coroutine in place of its result"
+            )
+            yield finding(
+                code, call, f"`{last_name(call)}` is async and is not awaited, {effect}.", fix
+            )
+
+
+def _is_dropped(plugin: Plugin, call: ast.Call) -> bool:
+    match plugin.parent[call]:
+        case ast.Expr():
+            return True
+        case ast.Return():
+            frame = plugin.frame(call)
+            return any(frame is scope for _, scope in plugin.entry_points)
+        case ast.Assign([ast.Name() as target]) | ast.AnnAssign(ast.Name() as target):
+            variable = plugin.variable[target]
+            uses = [plugin.parent[read] for read in variable.reads]
+            if plugin.tests.of_type(target) or any(isinstance(use, ast.Await) for use in uses):
+                return False
+            return not uses or any(_needs_value(use) for use in uses)
+        case other:
+            return _needs_value(other)
+
+
+def _needs_value(use: ast.AST) -> bool:
+    if isinstance(use, ast.Attribute):
+        return use.attr not in ("close", "send", "__await__")
+    return isinstance(
+        use, ast.Subscript | ast.If | ast.UnaryOp | ast.For | ast.FormattedValue | ast.BinOp
+    )
+
+
+def blocking(plugin: Plugin) -> Iterator[Finding]:
+    loading = plugin.reach([plugin.module, plugin.methods.get("__init__")])
+    for call, name in plugin.imported_calls.items():
+        frame = plugin.frame(call)
+        if frame in plugin.serving and _BLOCKING.fullmatch(name):
+            better = (
+                "`await asyncio.sleep(...)`"
+                if name == "time.sleep"
+                else "an async client or `await asyncio.to_thread(...)`"
+            )
+            yield finding(
+                "blocking-call",
+                call,
+                f"`{name}` runs on the server's one event loop, so every user waits for it.",
+                f"Use {better}. A plain `def` is no cure.",
+            )
+        elif (frame in plugin.serving or frame in loading) and _STARTS_LOOP.fullmatch(name):
+            # Code that chooses between ways of running a coroutine has thought about this.
+            guarded = any(conditions(plugin, call)) or any(
+                isinstance(p, ast.ExceptHandler) for p, _ in plugin.ancestors(call)
+            )
+            if not guarded and not is_caught(plugin, call, ["RuntimeError"]):
+                yield finding(
+                    "loop-already-running",
+                    call,
+                    "Plugin code runs inside the server's event loop, so starting another raises "
+                    "RuntimeError.",
+                    "Use `await`, in an `async def` method.",
+                )
+
+
+RULES = (dropped, blocking)

@@ -1,0 +1,141 @@
+"""Whether the host can call each method, and with what."""
+
+import ast
+import re
+from collections.abc import Iterator
+from difflib import get_close_matches
+
+from nbtoolkit.checks.codes import finding
+from nbtoolkit.checks.contract import ALL_RESERVED, HOOKS, RESERVED, payload_name
+from nbtoolkit.checks.control import (
+    results,
+)
+from nbtoolkit.checks.index import Function
+from nbtoolkit.checks.plugin import Plugin
+from nbtoolkit.core.findings import Finding
+
+_ALL_HOOKS = ("inlet", "outlet", "pipe", "action")
+_PIPELINES_ONLY = ("on_startup", "on_shutdown", "on_valves_updated")
+
+
+def hook_names(plugin: Plugin) -> Iterator[Finding]:
+    if not plugin.cls or not plugin.kind:
+        return
+    own = HOOKS.get(plugin.kind, ())
+    if not (plugin.hooks_of(plugin.kind) or plugin.tools or plugin.foreign_bases(plugin.cls)):
+        wanted = " or ".join(f"`{hook}`" for hook in own) or "public method"
+        yield finding(
+            "hook-missing",
+            plugin.cls.node,
+            f"`{plugin.cls.name}` has no {wanted}, so Open WebUI has nothing to call.",
+            "Add one, indented inside the class.",
+            None if own else "warning",
+        )
+    absent = [hook for hook in own if hook not in plugin.hooks]
+    for name, method in plugin.methods.items():
+        if not own or name in own or name == "pipes" or name[0] == "_" or plugin.reads_of(name):
+            continue
+        near = get_close_matches(name.lower(), absent, 1, 0.8)
+        if near or name in _ALL_HOOKS + _PIPELINES_ONLY:
+            yield finding(
+                "hook-never-called",
+                method.node,
+                f"Open WebUI never calls `{name}` on a {plugin.kind}.",
+                f"Rename it `{near[0]}`." if near else f"Do this work in `{own[0]}`.",
+            )
+    for name in ("file_handler", "toggle") if plugin.kind == "filter" else ():
+        variable = plugin.module.variables.get(name)
+        if variable and variable.bindings and not plugin.members(plugin.cls, name):
+            yield finding(
+                "setting-misplaced",
+                variable.bindings[0].node,
+                f"Open WebUI reads `{name}` from the instance, so this does nothing.",
+                f"Set `self.{name}` in `__init__`.",
+            )
+
+
+def signatures(plugin: Plugin) -> Iterator[Finding]:
+    for role, method in plugin.entry_points:
+        if not isinstance(method.node, Function) or set(method.decorators) - {"staticmethod"}:
+            continue  # A decorator may change the signature.
+        payload, args = payload_name(role), method.node.args
+        parameters = method.parameters()
+        if not (method.parameters(bound=False) or args.vararg or method.decorators):
+            yield finding(
+                "hook-signature",
+                method.node,
+                f"`{method.name}` has no `self`, so every call fails.",
+                "Add `self` as the first parameter.",
+            )
+            continue
+        if role != "tool" and not args.kwarg and payload not in (p.arg for p, _ in parameters):
+            yield finding(
+                "hook-signature",
+                method.node,
+                f"Open WebUI calls `{role}({payload}=...)` by keyword, so every call fails.",
+                f"Name the first parameter `{payload}`.",
+            )
+            continue
+        for parameter, default in parameters:
+            name = parameter.arg
+            if name in RESERVED[role] or (name == payload if role != "tool" else name[0] != "_"):
+                continue
+            meant = get_close_matches(f"__{name.strip('_')}__", RESERVED[role], 1, 0.88)
+            fix = (
+                f"Rename it `{meant[0]}`."
+                if meant
+                else f"Remove it. The names on offer are {', '.join(sorted(RESERVED[role]))}."
+            )
+            message = f"Open WebUI does not pass `{name}` to `{method.name}`"
+            if default is None:
+                yield finding("hook-signature", parameter, f"{message}, so every call fails.", fix)
+            elif (
+                (meant or name in ALL_RESERVED)
+                and method.reads(name)
+                and method not in plugin.callers
+            ):
+                yield finding(
+                    "reserved-not-passed",
+                    parameter,
+                    f"{message}, so it always holds its default.",
+                    fix,
+                )
+
+
+def manifold(plugin: Plugin) -> Iterator[Finding]:
+    if plugin.kind != "pipe" or not plugin.cls:
+        return
+    pipes = plugin.methods.get("pipes")
+    lists = (
+        [value for _, value in results(pipes)]
+        if pipes
+        else [b.value for b in plugin.members(plugin.cls, "pipes")]
+    )
+    for value in map(plugin.value, lists):
+        items = [value.elt] if isinstance(value, ast.ListComp) else getattr(value, "elts", [])
+        for item in items:
+            entries = plugin.entries(item)
+            if plugin.text(item) or (entries and (entries.lacks("id") or entries.lacks("name"))):
+                yield finding(
+                    "pipes-entry",
+                    item,
+                    "This entry lacks an `id` or a `name`, so the pipe's models are not listed.",
+                    'Give each as `{"id": ..., "name": ...}`.',
+                )
+    for node in plugin.flow.holding("model id") if lists else ():
+        match plugin.parent[plugin.parent[node]]:
+            case ast.Call(ast.Attribute(subject, "removeprefix" | "replace"), [first, *_]) if (
+                subject is node
+            ):
+                prefix = plugin.text(first) or ""
+                if re.fullmatch(r"\w+\.", prefix) and prefix != f"{plugin.source.id}.":
+                    yield finding(
+                        "manifold-prefix",
+                        node,
+                        "The model id starts with the id that the function is installed under, "
+                        f"so this works only as `{prefix[:-1]}`.",
+                        'Use `body["model"].split(".", 1)[1]`.',
+                    )
+
+
+RULES = (hook_names, signatures, manifold)

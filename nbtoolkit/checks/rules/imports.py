@@ -1,0 +1,145 @@
+"""Imports that the host rewrites or cannot satisfy."""
+
+import ast
+import re
+import sys
+from collections.abc import Iterator
+
+from nbtoolkit.checks.codes import finding
+from nbtoolkit.checks.control import (
+    ANY_ERROR,
+    is_caught,
+)
+from nbtoolkit.checks.index import end
+from nbtoolkit.checks.plugin import Plugin
+from nbtoolkit.core.findings import Finding
+from nbtoolkit.core.source import HOST_VERSION
+from nbtoolkit.host import names
+
+_REWRITTEN = re.compile(r"from ((?:utils|apps|main|config)[\w.]*)")
+_IMPORT_ERRORS = (*ANY_ERROR, "ImportError", "ModuleNotFoundError")
+
+
+def rewritten_text(plugin: Plugin) -> Iterator[Finding]:
+    if not _REWRITTEN.search(plugin.source.text):
+        return
+    lines = plugin.source.text.split("\n")
+    for node in plugin.all(ast.Constant):
+        if not isinstance(node.value, str) or not _REWRITTEN.search(node.value):
+            continue
+        is_docstring = isinstance(plugin.parent[node], ast.Expr)
+        if is_docstring and plugin.frame(node).name not in plugin.tools:
+            continue
+        for number in range(node.lineno, end(node)[0] + 1):
+            if match := _REWRITTEN.search(lines[number - 1]):
+                word = re.findall("utils|apps|main|config", match[1])[0]
+                yield finding(
+                    "text-rewritten",
+                    number,
+                    f"On saving, Open WebUI turns `from {word}` into `from open_webui.{word}`, "
+                    "even in this string.",
+                    "Reword the text.",
+                )
+
+
+def imports(plugin: Plugin) -> Iterator[Finding]:
+    for statement in plugin.all(ast.ImportFrom):
+        if _is_optional(plugin, statement):
+            continue
+        module = statement.module or ""
+        if statement.level:
+            yield finding(
+                "import-missing",
+                statement,
+                "A plugin is one file in no package, so a relative import fails.",
+                "Move that code into this file.",
+            )
+        elif _REWRITTEN.match(f"from {module}") and f"open_webui.{module}" not in names.modules():
+            yield finding(
+                "import-rewritten",
+                statement,
+                f"Open WebUI rewrites this to `from open_webui.{module}`, which does not exist.",
+                f"Write `import {module}`.",
+            )
+        elif not _REWRITTEN.match(f"from {module}"):
+            yield from _module(plugin, statement, module, statement.names)
+    for plain in plugin.all(ast.Import):
+        for alias in () if _is_optional(plugin, plain) else plain.names:
+            yield from _module(plugin, plain, alias.name, [])
+
+
+def _is_optional(plugin: Plugin, node: ast.stmt) -> bool:
+    # An import under an `if` or in an `except` is a fallback, or is for type checkers.
+    around = (parent for parent, _ in plugin.ancestors(node))
+    return any(isinstance(p, ast.If | ast.ExceptHandler) for p in around) or is_caught(
+        plugin, node, _IMPORT_ERRORS
+    )
+
+
+def _module(
+    plugin: Plugin, node: ast.stmt, module: str, aliases: list[ast.alias]
+) -> Iterator[Finding]:
+    top, path = module.partition(".")[0], plugin.source.path
+    if top in sys.stdlib_module_names:
+        return
+    if top == "open_webui":
+        known = names.modules()
+        if module not in known:
+            moved = re.sub(r"\.apps(\.webui)?", "", module)
+            yield finding(
+                "import-missing",
+                node,
+                f"Open WebUI {HOST_VERSION} has no module `{module}`.",
+                f"Import from `{moved}`." if moved in known else _elsewhere(aliases),
+            )
+            return
+        for alias in aliases:
+            if alias.name not in ("*", *known[module]) and f"{module}.{alias.name}" not in known:
+                yield finding(
+                    "import-missing",
+                    alias,
+                    f"`{module}` has no `{alias.name}` in Open WebUI {HOST_VERSION}.",
+                    _elsewhere([alias]),
+                )
+    elif not plugin.source.frontmatter.get("requirements") and not any(
+        name.partition(".")[0] == top for name in names.shipped_packages()
+    ):
+        if path and path.stem != top and path.with_name(f"{top}.py").is_file():
+            yield finding(
+                "import-missing",
+                node,
+                f"Only this file is uploaded, so the server has no `{top}.py`.",
+                "Move that code into this file.",
+            )
+        else:
+            yield finding(
+                "package-undeclared",
+                node,
+                f"`{top}` is not among the packages that Open WebUI is known to ship.",
+                "Name its package on a `requirements:` line in the front matter.",
+            )
+
+
+def _elsewhere(aliases: list[ast.alias]) -> str:
+    for alias in aliases:
+        for module, entries in names.modules().items():
+            if alias.name in entries and names.definition(module, alias.name)[0] == module:
+                return f"`{module}` has a `{alias.name}`; check that it is the one you mean."
+    return "Remove the import, or catch ImportError to support several versions."
+
+
+def host_methods(plugin: Plugin) -> Iterator[Finding]:
+    for call, name in plugin.imported_calls.items():
+        if name.startswith("open_webui.models.") and name.count(".") == 4 and "(" not in name:
+            module, owner, method = name.rsplit(".", 2)
+            members, complete = names.members(module, owner)
+            if complete and method not in members and not plugin.tests.asks_for(method):
+                yield finding(
+                    "import-missing",
+                    call,
+                    f"`{owner}` has no `{method}` in Open WebUI {HOST_VERSION}.",
+                    f"Use one of the methods that `{module}` has now.",
+                )
+
+
+RULES = (rewritten_text, imports, host_methods)

@@ -1,0 +1,159 @@
+"""Wrong ideas about the body, the user and the other values that the host passes."""
+
+import ast
+from collections.abc import Iterator
+
+from nbtoolkit.checks.codes import finding
+from nbtoolkit.checks.control import (
+    ANY_ERROR,
+    conditions,
+    is_caught,
+)
+from nbtoolkit.checks.flow import lookup
+from nbtoolkit.checks.index import last_name, start
+from nbtoolkit.checks.plugin import Plugin
+from nbtoolkit.core.findings import Finding
+
+_DICTS = ("__user__", "__metadata__", "__model__", "inlet", "outlet", "pipe", "action")
+_IN_METADATA = dict.fromkeys(
+    ("chat_id", "session_id", "message_id"), "Read it from `__metadata__`."
+)
+_ABSENT = {
+    "__metadata__": {
+        "user_prompt": "Use `base_user_prompt`.",
+        "system_prompt": "Use `base_system_prompt`.",
+    },
+    "pipe": _IN_METADATA | {"metadata": "Add a `__metadata__` parameter."},
+    "inlet": _IN_METADATA,
+}
+_TEXT_METHODS = frozenset(dir(str)) - frozenset(dir(list))
+
+
+def lookups(plugin: Plugin) -> Iterator[Finding]:
+    for label in _DICTS:
+        for node in plugin.flow.holding(label):
+            parent = plugin.parent[node]
+            if (
+                isinstance(parent, ast.Attribute)
+                and not hasattr(dict, parent.attr)
+                and not (plugin.tests.of_type(node) or plugin.tests.asks_for(parent.attr))
+            ):
+                yield finding(
+                    "payload-misread",
+                    parent,
+                    f"This is a dict, so `.{parent.attr}` fails.",
+                    f'Write `["{parent.attr}"]`.',
+                )
+    absent = dict(_ABSENT)
+    if (
+        plugin.cls
+        and not plugin.members(plugin.cls, "UserValves")
+        and not plugin.foreign_bases(plugin.cls)
+    ):
+        absent["__user__"] = {"valves": "Define `UserValves` inside the plugin's class."}
+    for label, fixes in absent.items():
+        for node in plugin.flow.holding(label):
+            taken, key = lookup(plugin, node) or (node, "")
+            if key not in fixes or plugin.is_mutated(node) or any(conditions(plugin, taken)):
+                continue
+            if isinstance(taken, ast.Subscript) and not is_caught(plugin, taken, ["KeyError"]):
+                yield finding(
+                    "payload-misread",
+                    taken,
+                    f"Open WebUI puts no `{key}` here, so this raises KeyError.",
+                    fixes[key],
+                )
+            elif label == "__metadata__":
+                yield finding(
+                    "payload-misread",
+                    taken,
+                    f"Open WebUI puts no `{key}` here.",
+                    fixes[key],
+                    "warning",
+                )
+    for node in plugin.flow.holding("metadata files"):
+        loop = plugin.parent[node]
+        if (
+            isinstance(node, ast.Call | ast.Subscript)
+            and getattr(loop, "iter", None) is node
+            and not any(conditions(plugin, node))
+        ):
+            yield finding(
+                "payload-misread",
+                node,
+                "With no attachment `files` is None, whatever default `get` is given, so this "
+                "loop fails.",
+                'Use `.get("files") or []`.',
+            )
+
+
+def list_content(plugin: Plugin) -> Iterator[Finding]:
+    for node in plugin.flow.holding("content"):
+        match plugin.parent[node]:
+            case ast.Attribute(attr=attr) if attr in _TEXT_METHODS:
+                pass
+            case ast.BinOp(left, ast.Add(), right) if any(
+                isinstance(side, ast.JoinedStr) or plugin.text(side) for side in (left, right)
+            ):
+                pass
+            case ast.AugAssign(target) if target is node:
+                pass
+            case ast.Call() as call if plugin.dotted(call.func).startswith("re."):
+                pass
+            case _:
+                continue
+        # Only the user's messages carry images.
+        tests = {
+            n.value
+            for test in conditions(plugin, node)
+            for n in ast.walk(test)
+            if isinstance(n, ast.Constant)
+        }
+        if not plugin.tests.of_type(node) and not tests & {"system", "assistant", "tool"}:
+            yield finding(
+                "content-is-list",
+                node,
+                "With an image attached, `content` is a list of parts and this code, written for "
+                "a string, breaks.",
+                "Test `isinstance(content, str)`, and handle the `text` parts of a list.",
+            )
+
+
+def outlet(plugin: Plugin) -> Iterator[Finding]:
+    hook = plugin.hooks.get("outlet")
+    if not hook:
+        return
+    for node in plugin.flow.holding("reply") if "output" not in plugin.strings else ():
+        taken, key = lookup(plugin, node) or (node, "")
+        if key == "content" and isinstance(getattr(taken, "ctx", None), ast.Store):
+            yield finding(
+                "outlet-content-only",
+                taken,
+                "This changes `content`, but the page draws `output`, so the user still sees the "
+                "old text.",
+                "Change the text in the message's `output` items too.",
+            )
+    for error in hook.all(ast.Raise):
+        if error.exc and not is_caught(plugin, error, (*ANY_ERROR, last_name(error.exc))):
+            yield finding(
+                "outlet-raises",
+                error,
+                "Raising in `outlet` blocks nothing: the reply stays, no error shows, and later "
+                "outlets are skipped.",
+                "Replace the reply's text, or refuse in `inlet`.",
+            )
+
+
+def stream(plugin: Plugin) -> Iterator[Finding]:
+    chunks = plugin.flow.holding("choices")
+    if chunks and not any(isinstance(s, str) and s.startswith("response.") for s in plugin.strings):
+        yield finding(
+            "stream-event-shape",
+            min(chunks, key=start),
+            "Events from a Responses-style connection have no `choices`, so their text is not "
+            "handled.",
+            "Also handle `response.output_text.delta` events, if you use such connections.",
+        )
+
+
+RULES = (lookups, list_content, outlet, stream)

@@ -1,0 +1,181 @@
+"""Values that a tool, a filter or a pipe hands back and the host misreads."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from nbtoolkit.checks.codes import finding
+from nbtoolkit.checks.contract import payload_name
+from nbtoolkit.checks.control import (
+    ANY_ERROR,
+    falls_through,
+    is_caught,
+    is_none,
+    results,
+)
+from nbtoolkit.checks.index import Scope, last_name
+from nbtoolkit.checks.plugin import Plugin
+from nbtoolkit.core.findings import Finding
+
+_NOT_JSON = re.compile(
+    r"datetime\.(datetime|date)(\.(now|utcnow|today|fromtimestamp))?|uuid\.uuid4|pathlib\.Path|decimal\.Decimal"
+)
+
+
+def _empty_exits(function: Scope) -> list[ast.AST]:
+    exits: list[ast.AST] = [statement for statement, value in results(function) if is_none(value)]
+    return [*exits, function.node] if function.body and falls_through(function.body) else exits
+
+
+def tool_results(plugin: Plugin) -> Iterator[Finding]:
+    for name, tool in plugin.tools.items():
+        if tool.is_generator:
+            yield finding(
+                "result-misread",
+                tool.node,
+                f"`{name}` is a generator. Its body never runs, and the model gets its repr.",
+                "Collect the pieces and return them.",
+            )
+            continue
+        for node in () if tool in plugin.callers else _empty_exits(tool):
+            yield finding(
+                "tool-returns-none",
+                node,
+                f"`{name}` can return None, which tells the model that its arguments were "
+                "malformed and to try again.",
+                "Return a string that says what happened.",
+            )
+        for statement, returned in results(tool):
+            if problem := _misread(plugin, plugin.value(returned)):
+                yield finding("result-misread", statement, *problem)
+            pending = _items(plugin.value(returned))
+            seen = set(pending)
+            while pending:
+                item = plugin.value(pending.pop())
+                if isinstance(item, ast.Set | ast.SetComp) or (
+                    isinstance(item, ast.Call) and _NOT_JSON.fullmatch(plugin.dotted(item.func))
+                ):
+                    yield finding(
+                        "result-not-serialisable",
+                        statement,
+                        "This result holds a value that JSON cannot, so the whole reply ends in "
+                        "an error.",
+                        "Convert it with `str()`, `.isoformat()` or `list()`.",
+                    )
+                pending += [inner for inner in _items(item) if inner not in seen]
+                seen.update(pending)
+
+
+def _items(node: ast.expr | None) -> list[ast.expr]:
+    return list(
+        node.values
+        if isinstance(node, ast.Dict)
+        else node.elts
+        if isinstance(node, ast.List)
+        else ()
+    )
+
+
+def _misread(plugin: Plugin, value: ast.expr | None) -> tuple[str, str] | None:
+    match value:
+        case ast.Tuple([ast.Constant() | ast.JoinedStr() | ast.Dict() | ast.List(), _, *_]):
+            return "The model gets only the first item of a tuple.", "Return a dict or a list."
+        case ast.Tuple([first, _, *_]) if "HTMLResponse" not in {
+            a.name for a in plugin.all(ast.alias)
+        } and not isinstance(plugin.value(first), ast.Call | ast.Await):
+            return "The model gets only the first item of a tuple.", "Return a dict or a list."
+        case ast.GeneratorExp():
+            return "The model gets the generator's repr, not its items.", "Return a list."
+        case ast.Call(func) if last_name(func) == "HTMLResponse":
+            if not any("inline" in text for text in plugin.strings if isinstance(text, str)):
+                return (
+                    "This HTML goes to the model as text and is not shown.",
+                    'Pass `headers={"Content-Disposition": "inline"}`.',
+                )
+        case ast.Call(func) if (
+            cls := plugin.definition(func)
+        ) and "BaseModel" in plugin.foreign_bases(cls):
+            return (
+                "The model gets `str()` of this object, not JSON.",
+                'Return `.model_dump(mode="json")`.',
+            )
+    return None
+
+
+def filter_results(plugin: Plugin) -> Iterator[Finding]:
+    for name, hook in plugin.hooks.items() if plugin.kind == "filter" else ():
+        fix = f"Return `{payload_name(name)}` on every path."
+        for node in _empty_exits(hook):
+            if name in ("inlet", "request"):
+                yield finding(
+                    "hook-returns-none",
+                    node,
+                    f"`{name}` can return None, which ends the chat in an obscure NoneType error.",
+                    fix,
+                )
+            elif (
+                name == "outlet" or node is hook.node
+            ):  # An explicit None drops a chunk on purpose.
+                lost = "the chunk" if name == "stream" else "the body"
+                yield finding(
+                    "hook-returns-none",
+                    node,
+                    f"`{name}` can return None, which drops {lost}.",
+                    fix,
+                    "warning",
+                )
+
+
+def pipe_results(plugin: Plugin) -> Iterator[Finding]:
+    pipe = plugin.hooks.get("pipe")
+    if not pipe:
+        return
+    for statement, returned in results(pipe):
+        value, entries = plugin.value(returned), plugin.entries(returned)
+        if (
+            pipe.is_generator
+            and isinstance(value, ast.Constant | ast.JoinedStr)
+            and not is_none(value)
+        ):
+            yield finding(
+                "pipe-result-dropped",
+                statement,
+                "`pipe` is a generator, so a value that it returns is never shown.",
+                "Yield the text, then return.",
+            )
+        elif isinstance(value, ast.List | ast.Tuple | ast.ListComp) or (
+            entries
+            and entries.values
+            and entries.lacks("choices", "error", "type", "usage", "sources", "event")
+        ):
+            yield finding(
+                "pipe-result-dropped",
+                statement,
+                "A list, or a dict that is not a chat completion, gives an empty message.",
+                "Return a string.",
+            )
+    for piece in pipe.all(ast.Yield):
+        text = (
+            piece.value.values[0]
+            if isinstance(piece.value, ast.JoinedStr) and piece.value.values
+            else piece.value
+        )
+        if re.match(r"data:\s*[^\s{\[]", plugin.text(text) or ""):
+            yield finding(
+                "pipe-data-prefix",
+                piece,
+                "Text that starts with `data:` is taken for a raw stream line and disappears.",
+                "Start it differently, or yield a chunk dict.",
+            )
+    for error in pipe.all(ast.Raise) if pipe.is_generator else ():
+        if error.exc and not is_caught(plugin, error, (*ANY_ERROR, last_name(error.exc))):
+            yield finding(
+                "pipe-raises-midstream",
+                error,
+                "An exception in a generator cuts the stream off: no error and no finish chunk "
+                "is sent.",
+                "Yield the error as text, then return.",
+            )
+
+
+RULES = (tool_results, filter_results, pipe_results)

@@ -1,0 +1,254 @@
+"""What the model is told about a tool: its docstring, hints and parameters."""
+
+import ast
+import builtins
+import re
+from collections.abc import Iterator
+
+from nbtoolkit.checks.codes import finding
+from nbtoolkit.checks.index import Function, Scope, last_name
+from nbtoolkit.checks.plugin import Plugin
+from nbtoolkit.core.findings import Finding
+
+_NO_SCHEMA = frozenset(
+    {"any", "callable", "Callable", "Awaitable", "Request", "BytesIO", "DataFrame", "ndarray"}
+)
+_PARSED = {"datetime.datetime", "datetime.date", "pathlib.Path", "uuid.UUID"}
+_JSON_ATTRIBUTES = frozenset(dir(dict) + dir(str))
+
+
+def docstrings(plugin: Plugin) -> Iterator[Finding]:
+    for name, tool in plugin.tools.items():
+        assert isinstance(tool.node, Function | ast.Lambda)
+        text = "" if isinstance(tool.node, ast.Lambda) else ast.get_docstring(tool.node) or ""
+        if _is_helper(plugin, tool, text):
+            yield finding(
+                "helper-exposed",
+                tool.node,
+                f"`{name}` looks like a helper, but the model is offered every public method."
+                + ("" if text else " It has no docstring."),
+                f"Rename it `_{name}`.",
+            )
+            continue
+        if not re.split(":param|:return", text)[0].strip():
+            yield finding(
+                "docstring-missing",
+                tool.node,
+                f"`{name}` has no description, so the model has only its name to go by.",
+                "Start a docstring with what the tool does and when to use it.",
+            )
+            continue
+        described = set(re.findall(r"(?m)^\s*:param (\w+):", text))
+        bare = [
+            p.arg
+            for p, default in tool.parameters()
+            if not p.arg.startswith("_")
+            and p.arg not in described
+            and last_name(default) != "Field"
+            and last_name(p.annotation) != "Annotated"
+        ]
+        unread = _described_otherwise(text) if bare else set()
+        if lost := [parameter for parameter in bare if parameter in unread]:
+            heading = (
+                re.search(
+                    r"(?m)^\s*(Args|Arguments|Parameters|:param|@param)",
+                    ast.get_docstring(tool.node, clean=False) or "",
+                )
+                if isinstance(tool.node, Function)
+                else None
+            )
+            line = tool.body[0].lineno + (
+                heading.string.count("\n", 0, heading.end()) if heading else 0
+            )
+            yield finding(
+                "docstring-style",
+                line,
+                "Open WebUI reads only `:param name:` lines, so the spec has no description for "
+                f"{_listed(lost)}.",
+                f"Write `:param {lost[0]}: ...`. `nbtoolkit spec` shows what the model is sent.",
+            )
+        elif bare:
+            yield finding(
+                "parameter-undocumented",
+                tool.node,
+                f"The spec has no description for {_listed(bare)}.",
+                f"Add `:param {bare[0]}: ...` to the docstring.",
+            )
+
+
+def _listed(parameters: list[str]) -> str:
+    return ", ".join(f"`{name}`" for name in parameters)
+
+
+def _described_otherwise(text: str) -> set[str]:
+    from docstring_parser import ParseError, parse
+
+    try:
+        return {parameter.arg_name for parameter in parse(text).params}
+    except (ParseError, IndexError, ValueError):
+        return set()
+
+
+def _is_helper(plugin: Plugin, tool: Scope, docstring: str) -> bool:
+    if tool not in plugin.callers:
+        return False
+    reads = (r for p, _ in tool.parameters() if p.arg[0] != "_" for r in tool.reads(p.arg))
+    return not docstring or any("__event_emitter__" in plugin.flow.labels(r) for r in reads)
+
+
+def parameters(plugin: Plugin) -> Iterator[Finding]:
+    for tool in plugin.tools.values():
+        if not isinstance(tool.node, Function):
+            continue
+        args = tool.node.args
+        yield from _hint(plugin, tool.node.returns, sent=False)
+        for variadic in filter(None, (args.vararg, args.kwarg)):
+            yield finding(
+                "parameter-unusable",
+                variadic,
+                f"The model is told that `{variadic.arg}` is one required string; other names "
+                "are dropped.",
+                "Name each parameter.",
+            )
+        for parameter, default in tool.parameters():
+            name = parameter.arg
+            yield from _hint(plugin, parameter.annotation, sent=not name.startswith("_"))
+            if name.startswith("_"):
+                continue
+            if parameter in args.posonlyargs:
+                yield finding(
+                    "parameter-unusable",
+                    parameter,
+                    f"Arguments are passed by keyword, so every call fails on `{name}`.",
+                    "Remove the `/`.",
+                    "error",
+                )
+            if not parameter.annotation:
+                yield finding(
+                    "hint-missing",
+                    parameter,
+                    f"`{name}` has no type hint, so the model is told to send a string.",
+                    f"Add one, as in `{name}: int`.",
+                )
+            if isinstance(default, ast.Call) and plugin.dotted(default.func) == "pydantic.Field":
+                values = default.args[:1] + [
+                    k.value for k in default.keywords if k.arg in ("default", "default_factory")
+                ]
+                optional = any(getattr(value, "value", None) is not ... for value in values)
+                if optional and len(tool.variables[name].bindings) == 1:
+                    yield finding(
+                        "field-default",
+                        parameter,
+                        f"When the model leaves `{name}` out, it arrives as a FieldInfo object, "
+                        "not as the default.",
+                        "Use a plain default, and describe it with `:param`.",
+                    )
+            yield from _uncoerced(plugin, tool, parameter)
+
+
+def _hint(plugin: Plugin, hint: ast.expr | None, *, sent: bool) -> Iterator[Finding]:
+    if hint is None or any(alias.name == "*" for alias in plugin.all(ast.alias)):
+        return
+    pending: list[ast.AST] = [hint]
+    while pending:
+        node = pending.pop()
+        match node:
+            case ast.Subscript(base, inner):
+                pending.append(base)
+                if last_name(base) == "Annotated" and isinstance(inner, ast.Tuple):
+                    pending += inner.elts[:1]
+                elif (plugin.dotted(base) or last_name(base)).rpartition(".")[2] != "Literal":
+                    pending.append(inner)
+            case ast.Constant(str(text)):
+                try:
+                    pending.append(ast.parse(text.strip(), mode="eval").body)
+                except (SyntaxError, ValueError):
+                    yield finding(
+                        "hint-unresolved",
+                        hint,
+                        "This hint is not a type, so Open WebUI cannot build the spec and "
+                        "refuses the file.",
+                        "Name a type, and describe it with `:param`.",
+                    )
+            case ast.Name(name) if not _is_global(plugin, name):
+                yield finding(
+                    "hint-unresolved",
+                    hint,
+                    f"Open WebUI looks up hints at the top level of the file, finds no `{name}` "
+                    "and refuses the file.",
+                    f"Define or import `{name}` there, outside `TYPE_CHECKING`.",
+                )
+            case ast.Name() | ast.Attribute() | ast.List() if sent and _has_no_schema(
+                plugin, node, hint
+            ):
+                yield finding(
+                    "hint-unsupported",
+                    hint,
+                    f"`{ast.unparse(node)}` has no JSON schema, so Open WebUI refuses the file.",
+                    "Use a JSON type or a Pydantic model. If the method is a helper, start its "
+                    "name with `_`.",
+                )
+                return
+            case ast.BinOp() | ast.Tuple() | ast.List() | ast.Attribute():
+                pending += ast.iter_child_nodes(node)
+
+
+def _is_global(plugin: Plugin, name: str) -> bool:
+    variable = plugin.module.variables.get(name)
+    for binding in variable.bindings if variable else ():
+        around = plugin.ancestors(binding.node)
+        if not any(
+            isinstance(p, ast.If) and last_name(p.test) == "TYPE_CHECKING" and child in p.body
+            for p, child in around
+        ):
+            return True
+    return hasattr(builtins, name)
+
+
+def _has_no_schema(plugin: Plugin, node: ast.expr, hint: ast.expr) -> bool:
+    if cls := plugin.definition(node):
+        plain = not (
+            plugin.foreign_bases(cls)
+            or cls.decorators
+            or plugin.members(cls, "__get_pydantic_core_schema__")
+        )
+        return plain and not isinstance(plugin.parent.get(node), ast.Attribute)
+    return node is hint if isinstance(node, ast.List) else last_name(node) in _NO_SCHEMA
+
+
+def _uncoerced(plugin: Plugin, tool: Scope, parameter: ast.arg) -> Iterator[Finding]:
+    name, hint = parameter.arg, parameter.annotation
+    match hint:
+        case ast.Subscript(base, inner) if last_name(base) == "Optional":
+            hint = inner
+        case ast.BinOp(left, _, ast.Constant(None)):
+            hint = left
+    if len(tool.variables[name].bindings) > 1:
+        return
+    is_object = plugin.definition(hint) or plugin.dotted(hint) in _PARSED
+    for read in tool.reads(name):
+        match plugin.parent[read]:
+            case ast.Attribute(attr=attr) if (
+                is_object and attr not in _JSON_ATTRIBUTES and not plugin.tests.of_type(read)
+            ):
+                yield finding(
+                    "argument-not-coerced",
+                    read,
+                    f"`{name}` arrives as plain JSON, not as a `{last_name(hint)}`, so `.{attr}` "
+                    "fails.",
+                    "Convert it first, for a model with `model_validate`.",
+                )
+                return
+            case ast.BinOp(_, ast.Mult(), ast.Constant(int())) as product if last_name(
+                hint
+            ) == "float" and isinstance(plugin.parent[product], ast.FormattedValue):
+                yield finding(
+                    "argument-not-coerced",
+                    read,
+                    f"If the model sends `{name}` as a string it stays one, and `*` repeats it.",
+                    f"Use `float({name})`.",
+                    "note",
+                )
+
+
+RULES = (docstrings, parameters)

@@ -1,0 +1,91 @@
+"""What goes wrong because one instance serves every user and every call."""
+
+import ast
+from collections.abc import Iterator
+
+from nbtoolkit.checks.codes import finding
+from nbtoolkit.checks.contract import ALL_RESERVED
+from nbtoolkit.checks.flow import DATA
+from nbtoolkit.checks.index import end, last_name, start
+from nbtoolkit.checks.plugin import Plugin
+from nbtoolkit.core.findings import Finding
+
+_PER_REQUEST = frozenset(
+    {
+        *ALL_RESERVED,
+        DATA,
+        "argument",
+        "content",
+        "message",
+        "user valves",
+        "model id",
+        "pipe",
+        "inlet",
+        "action",
+    }
+) - {"__id__", "__app__"}
+
+
+def request_state(plugin: Plugin) -> Iterator[Finding]:
+    for _, method in plugin.entry_points:
+        pause = max(map(start, method.all(ast.Await)), default=(0, 0))
+        for assignment in method.all(ast.Assign):
+            target = assignment.targets[0]
+            variable = plugin.variable.get(target)
+            if not (
+                variable
+                and isinstance(target, ast.Attribute)
+                and _from_request(plugin, assignment.value)
+            ):
+                continue
+            if any(isinstance(p, ast.AsyncWith) for p, _ in plugin.ancestors(assignment)):
+                continue  # Perhaps under a lock.
+            following = [
+                end(node) for node in method.all(ast.Await) if start(node) > start(assignment)
+            ][:1]
+            for read in variable.reads:
+                frame = plugin.frame(read)
+                if frame is method:
+                    stale = bool(following) and start(read) > following[0]
+                elif frame in plugin.reach([method]):
+                    stale = bool(following) and pause > following[0]
+                else:
+                    stale = frame.name in plugin.hooks
+                if stale:
+                    yield finding(
+                        "request-state-on-self",
+                        assignment,
+                        "One instance serves everyone, so another request can overwrite "
+                        f"`self.{target.attr}` before line "
+                        f"{read.lineno + plugin.source.first_line - 1} reads it.",
+                        "Keep it in a local variable, or in `__metadata__` between hooks.",
+                    )
+                    break
+
+
+def _from_request(plugin: Plugin, value: ast.expr) -> bool:
+    return any(not _PER_REQUEST.isdisjoint(plugin.flow.labels(node)) for node in ast.walk(value))
+
+
+def task_calls(plugin: Plugin) -> Iterator[Finding]:
+    pipe = plugin.hooks.get("pipe")
+    if not pipe or "__task__" in pipe.variables or "task" in plugin.strings:
+        return
+    changed = [node.target for node in pipe.all(ast.AugAssign)]
+    changed += [
+        call.args[0] for call in pipe.all(ast.Call) if call.args and last_name(call) == "next"
+    ]
+    for node in changed:
+        variable = plugin.variable.get(node)
+        if variable and variable is not pipe.variables.get(last_name(node)):
+            yield finding(
+                "pipe-ignores-task",
+                pipe.node,
+                "Open WebUI also calls a pipe for titles, tags and follow-ups, and each such "
+                f"call changes `{last_name(node)}`.",
+                "Take `__task__=None`, and skip side effects when it is set.",
+            )
+            return
+
+
+RULES = (request_state, task_calls)

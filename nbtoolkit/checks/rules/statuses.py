@@ -1,0 +1,159 @@
+"""Finds a way out of a method that leaves its last status shimmering."""
+
+import ast
+from collections.abc import Iterator
+
+from nbtoolkit.checks.codes import finding
+from nbtoolkit.checks.control import (
+    branches,
+    falls_through,
+)
+from nbtoolkit.checks.index import Scope, end
+from nbtoolkit.checks.plugin import Plugin
+from nbtoolkit.core.findings import Finding
+
+# The call that opened the last status; False once it is closed or may be; None before any.
+State = ast.Call | bool | None
+Known = tuple[tuple[str, object], ...]
+_DEPTH = 5
+
+
+def left_open(plugin: Plugin) -> Iterator[Finding]:
+    walker = _Walker(plugin)
+    for role, method in plugin.entry_points:
+        later_hook = role != "outlet" and any(
+            h in plugin.emitting for h in plugin.hooks.values() if h is not method
+        )
+        if method not in plugin.emitting or later_hook or method in plugin.callers:
+            continue
+        reported = set()
+        for node, state in walker.exits(method, (), 0):
+            if isinstance(state, ast.Call) and state not in reported:
+                reported.add(state)
+                line = end(node)[0] + plugin.source.first_line - 1
+                yield finding(
+                    "status-left-open",
+                    state,
+                    f"`{method.name}` can end at line {line} with this status open, so it "
+                    "shimmers for good.",
+                    'Send a status with `"done": True` before each return, or in a `finally`.',
+                )
+
+
+class _Walker:
+    """Runs through a function in order. Where branches disagree, closed wins, since the
+    conditions that guard an opening and its closing are usually the same."""
+
+    def __init__(self, plugin: Plugin) -> None:
+        self._plugin = plugin
+        self._exits: dict[tuple[Scope, Known], list[tuple[ast.AST, State]]] = {}
+        self._sends: dict[ast.AST, list[ast.AST]] = {}
+        self._direct = set(plugin.calls_to("__event_emitter__"))
+        helpers = [call for scope in plugin.emitting for call in plugin.callers.get(scope, ())]
+        # Code that we cannot see may close the status with an emitter that it was handed.
+        handed = [n for n in plugin.flow.holding("__event_emitter__") if self._escapes(n)]
+        for node in sorted([*self._direct, *helpers, *handed], key=end):
+            statement = next(
+                (p for p, _ in plugin.ancestors(node) if isinstance(p, ast.stmt)), node
+            )
+            self._sends.setdefault(statement, []).append(node)
+
+    def _escapes(self, node: ast.expr) -> bool:
+        parent = self._plugin.parent[node]
+        if isinstance(parent, ast.keyword):
+            parent = self._plugin.parent[parent]
+        return (
+            isinstance(parent, ast.Call)
+            and parent.func is not node
+            and self._plugin.callees.get(parent) not in self._plugin.emitting
+        )
+
+    def exits(self, function: Scope, known: Known, depth: int) -> list[tuple[ast.AST, State]]:
+        key = function, known
+        if key not in self._exits:
+            self._exits[key] = [(function.node, False)]  # What a recursive call sees.
+            if depth < _DEPTH:
+                found: list[tuple[ast.AST, State]] = []
+                state = self._block(function.body, None, found, dict(known), depth)
+                self._exits[key] = found + [(function.node, state)] * falls_through(function.body)
+        return self._exits[key]
+
+    def _block(
+        self,
+        block: list[ast.stmt],
+        state: State,
+        exits: list[tuple[ast.AST, State]],
+        known: dict[str, object],
+        depth: int,
+    ) -> State:
+        def run(body: list[ast.stmt], state: State) -> State:
+            return self._block(body, state, exits, known, depth)
+
+        for statement in block:
+            for node in self._sends.get(statement, ()):
+                effect = self._effect(node, known, depth)
+                state = state if effect is None else effect
+            match statement:
+                case ast.Return():
+                    # A returned generator or closure goes on sending after this.
+                    inner = self._plugin.definition(getattr(statement.value, "func", None))
+                    exits.append((statement, False if inner and inner.is_generator else state))
+                case ast.If():
+                    ends = [(run(body, state), body) for _, body in branches(statement)]
+                    state = _merge([after for after, body in ends if falls_through(body)], state)
+                case ast.Try():
+                    first = len(exits)
+                    after = run(statement.body + statement.orelse, state)
+                    ends = [(run(h.body, state), h.body) for h in statement.handlers]
+                    ends.append((after, statement.body + statement.orelse))
+                    state = _merge([after for after, body in ends if falls_through(body)], state)
+                    if (last := run(statement.finalbody, None)) is not None:
+                        state = last
+                        exits[first:] = [(node, last) for node, _ in exits[first:]]
+                case ast.For() | ast.AsyncFor() | ast.While() | ast.With() | ast.AsyncWith():
+                    state = run(statement.body, state)
+                case ast.Match():
+                    state = _merge([run(case.body, state) for case in statement.cases], state)
+        return state
+
+    def _effect(self, node: ast.AST, known: dict[str, object], depth: int) -> State:
+        plugin = self._plugin
+
+        def constant(value: ast.expr | None) -> object:
+            return (
+                known[value.id]
+                if isinstance(value, ast.Name) and value.id in known
+                else plugin.constant(value)
+            )
+
+        if not isinstance(node, ast.Call):
+            return False
+        if node not in self._direct:
+            helper = plugin.callees[node]
+            given = {p.arg: d for p, d in helper.parameters()} | plugin.arguments(node, helper)
+            values = (
+                (p.arg, constant(given[p.arg]))
+                for p, _ in helper.parameters()
+                if len(helper.variables[p.arg].bindings) == 1
+            )
+            flags = tuple((name, v) for name, v in values if isinstance(v, bool) or v == "status")
+            state = _merge([state for _, state in self.exits(helper, flags, depth + 1)], None)
+            return node if state else state
+        event = plugin.entries(node.args[0]) if node.args else None
+        kind = constant(event.values.get("type")) if event else ...
+        if not event or kind != "status":
+            return False if kind is ... else None
+        data = plugin.entries(event.values.get("data"))
+        if not data or not data.complete or constant(data.values.get("done")) is not False:
+            return False
+        return node if data.lacks("hidden") or constant(data.values["hidden"]) is False else False
+
+
+def _merge(states: list[State], before: State) -> State:
+    changed = [state for state in states if state is not before]
+    if any(state is False for state in changed):
+        return False
+    return changed[-1] if changed else before
+
+
+RULES = (left_open,)
