@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from nbtoolkit.core.run import Run
     from nbtoolkit.toolkit import Toolkit
 
-_RUNS = pytest.StashKey["list[Run]"]()
+_RUNS: "pytest.StashKey[list[Run]]" = pytest.StashKey()
 
 
 def pytest_configure(config: pytest.Config) -> None:

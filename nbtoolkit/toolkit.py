@@ -7,12 +7,13 @@ import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from nbtoolkit.core import call, filters, loop, operations, secrets
+from nbtoolkit.core import call, filters, loop, operations, secrets, tools
 from nbtoolkit.core.context import Context, is_reserved
 from nbtoolkit.core.frames import tidy_traceback
 from nbtoolkit.core.operations import Operation, Plan
 from nbtoolkit.core.plugin import Plugin
 from nbtoolkit.core.run import Run
+from nbtoolkit.core.snapshot import Snapshot
 from nbtoolkit.core.source import Kind
 from nbtoolkit.core.valves import ValveStore
 from nbtoolkit.errors import ArgumentError
@@ -166,7 +167,8 @@ class Toolkit:
     @property
     def specs(self) -> list[dict[str, Any]]:
         """The tools, exactly as the model is sent them."""
-        return [copy.deepcopy(tool.spec) for tool in self._fresh().version.tools.values()]
+        offered = tools.offered([self._fresh()])
+        return [{**Snapshot(tool.spec).value, "name": name} for name, _, tool in offered]
 
     @property
     def valves(self) -> Valves:

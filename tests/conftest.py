@@ -1,1 +1,27 @@
+import os
+
+import pytest
 from realhost.fixtures import host, model_server, pytest_runtest_setup, shared_host  # noqa: F401
+from support import PLUGINS
+
+import nbtoolkit
+
+
+@pytest.fixture(autouse=True)
+def own_settings(tmp_path_factory, monkeypatch):
+    """No test sees the settings, keys or records of the user or of another test."""
+    for name in os.environ:
+        if name.startswith(("OPENAI_", "OPEN_WEBUI_")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("NBTOOLKIT_HOME", str(tmp_path_factory.mktemp("home")))
+    nbtoolkit.data.clear()
+
+
+@pytest.fixture
+def puppet():
+    return nbtoolkit.load(PLUGINS / "puppet.py")
+
+
+@pytest.fixture
+def every_valve():
+    return nbtoolkit.load(PLUGINS / "every_valve.py")

@@ -5,7 +5,7 @@ import json
 import os
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import asynccontextmanager
-from typing import Any
+from typing import Any, cast
 from urllib.parse import urlsplit
 
 from nbtoolkit.core import secrets
@@ -116,16 +116,17 @@ class Endpoint:
 
     def _parse(self, text: str | bytes) -> Body:
         try:
-            parsed = json.loads(text)
+            parsed: Any = json.loads(text)
         except ValueError:
             parsed = None
-        if not isinstance(parsed, dict):
+        choices = (parsed.get("choices") or []) if isinstance(parsed, dict) else None
+        if not (isinstance(choices, list) and all(isinstance(item, dict) for item in choices)):
             raise ModelError(
                 f"{self._place} did not send an OpenAI-style reply: {self._said(text)}"
             )
         if parsed.get("error"):
             raise ModelError(f"{self._place} sent an error: {self._said(parsed['error'])}")
-        return parsed
+        return cast(Body, parsed)
 
     def _said(self, detail: Any) -> str:
         if isinstance(detail, dict):

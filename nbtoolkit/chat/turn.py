@@ -12,7 +12,6 @@ from nbtoolkit.chat.asking import Answerer, ask
 from nbtoolkit.chat.reply import Reply
 from nbtoolkit.core import actions, call, filters, pipes, samples, tools
 from nbtoolkit.core.completions import Body, last_text, text_of
-from nbtoolkit.core.findings import Finding
 from nbtoolkit.core.message import Malformed, output_messages, output_text
 from nbtoolkit.core.plugin import Plugin
 from nbtoolkit.core.run import Run
@@ -20,14 +19,6 @@ from nbtoolkit.core.scene import Scene
 from nbtoolkit.core.snapshot import Snapshot
 from nbtoolkit.core.stream import Assembler
 from nbtoolkit.errors import ArgumentError, ModelError, NbtoolkitError
-
-_NOT_STREAMED = Finding(
-    "tools-need-stream",
-    "warning",
-    1,
-    "The model asked for a tool, but Open WebUI runs tools only when the reply is streamed.",
-    "Leave `stream` on, or use legacy function calling.",
-)
 
 
 @dataclass(frozen=True)
@@ -152,7 +143,7 @@ class Turn:
             if not (calls := answer.tool_calls):
                 return
             if not sent.get("stream"):
-                reply.findings.append(_NOT_STREAMED)
+                reply.report("tools-need-stream")
                 return
             if number == self.setup.max_rounds:
                 raise ModelError(

@@ -10,11 +10,11 @@ from pathlib import Path
 
 import click
 
-from nbtoolkit.core.findings import Finding
+from nbtoolkit.core.findings import Finding, Severity
 from nbtoolkit.core.source import CLASS_NAMES, Source
 from nbtoolkit.errors import LoadError
 
-_COLOURS = {"error": "red", "warning": "yellow", "note": "blue"}
+_COLOURS: dict[Severity, str] = {"error": "red", "warning": "yellow", "note": "blue"}
 _NOT_SOURCE = {"node_modules", "__pycache__", "site-packages"}
 
 

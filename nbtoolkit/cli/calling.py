@@ -77,7 +77,8 @@ def call(
     """Call a tool as a model would, or a hook such as `inlet` or `pipe`.
 
     Text and the result go to standard output; statuses, prints and findings to standard error.
-    A VALUE is text where text is expected, and otherwise JSON. The exit code is 1 if the call fails.
+    A VALUE is text where text is expected, and otherwise JSON. If the call fails, the exit code
+    is 1.
 
     \b
       nbtoolkit call weather.py forecast city=Oslo days=2 -v unit=F

@@ -141,6 +141,11 @@ _ADVICE: dict[str, tuple[Severity, str, str]] = {
         "The method returned None, so {effect}.",
         "Return a short string that says what happened.",
     ),
+    "tools-need-stream": (
+        "warning",
+        "The model asked for a tool, but Open WebUI runs tools only when the reply is streamed.",
+        "Leave `stream` on, or use legacy function calling.",
+    ),
 }
 
 CODES = frozenset(_ADVICE)

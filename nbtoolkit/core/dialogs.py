@@ -128,7 +128,8 @@ class Answerer:
             secrets.mask(
                 f"The plugin sent a dialog of type {dialog.type!r}{title}, but {reason}. Script "
                 f"it: kit.using(answers=[{example.get(dialog.type, '{id: value}')}]), one answer "
-                "for each dialog; nbtoolkit.CANCEL and nbtoolkit.TIMEOUT are answers too."
+                "for each dialog; nbtoolkit.CANCEL and nbtoolkit.TIMEOUT are answers too. On the "
+                "command line, use --answer."
             )
         )
 

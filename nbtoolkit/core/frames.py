@@ -1,12 +1,13 @@
 """Telling a plugin's stack frames from ours."""
 
 import functools
+import inspect
 import os
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from types import FrameType, TracebackType
-from typing import ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 from nbtoolkit.errors import NbtoolkitError
 
@@ -44,6 +45,17 @@ def error_line(error: BaseException, filename: str) -> int | None:
     entries = traceback.walk_tb(error.__traceback__)
     lines = [line for frame, line in entries if frame.f_code.co_filename == filename]
     return lines[-1] if lines else None
+
+
+def unstarted_coroutines(error: BaseException) -> Iterator[tuple[Any, int]]:
+    """The coroutines that a plugin took for their results, with the line where that failed."""
+    if not any(isinstance(text, str) and "coroutine" in text for text in error.args):
+        return
+    for frame, line in traceback.walk_tb(error.__traceback__):
+        if frame.f_globals.get("__name__") in plugin_modules:
+            for value in filter(inspect.iscoroutine, list(frame.f_locals.values())):
+                if inspect.getcoroutinestate(value) == inspect.CORO_CREATED:
+                    yield value, line
 
 
 def without_our_frames(entry: TracebackType | None) -> TracebackType | None:

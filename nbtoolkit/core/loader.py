@@ -124,6 +124,9 @@ def _explain(error: BaseException, source: Source, filename: str) -> LoadError:
     if isinstance(error, SpecError) and error.__cause__:
         line: int | None = definition_line(error.function)
         doing = f"Open WebUI cannot describe {error.name}() to a model. "
+        if not inspect.isroutine(error.function):
+            line = None
+            doing = f"self.{error.name} is callable, so Open WebUI takes it for a tool; name it _{error.name}. "
         error = error.__cause__
     else:
         line = frames.error_line(error, filename)

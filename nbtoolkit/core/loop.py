@@ -25,6 +25,7 @@ _TURN_SECONDS = 0.005
 _PAUSE_SECONDS = 0.015
 
 _driver = threading.Lock()
+_turning = threading.Lock()
 _next_turn: object = None
 driving_thread: int | None = None
 
@@ -50,14 +51,18 @@ class Job(Generic[T]):
     _task: "asyncio.Task[T]"
 
     def __init__(self, coroutine: Coroutine[Any, Any, T]) -> None:
+        global _next_turn
+        # A turn on a timer's thread must not be the one that starts this job.
+        with _turning:
+            _next_turn = None
         self._done = threading.Event()
         get().call_soon_threadsafe(self._begin, coroutine)
 
     def wait(self) -> T:
         try:
             self._drive_until_done()
-        except KeyboardInterrupt:
-            self.stop()
+        except KeyboardInterrupt as interrupt:
+            self._stop_after(interrupt)
             raise
         finally:
             keep_turning()
@@ -69,8 +74,8 @@ class Job(Generic[T]):
             while not self._done.is_set():
                 self._drive_until_done(_TURN_SECONDS)
                 await asyncio.sleep(0)
-        except (KeyboardInterrupt, asyncio.CancelledError):
-            self.stop()
+        except (KeyboardInterrupt, asyncio.CancelledError) as interrupt:
+            self._stop_after(interrupt)
             raise
         finally:
             keep_turning()
@@ -83,6 +88,12 @@ class Job(Generic[T]):
         """Cancel, and give the plugin a moment to clean up."""
         self.cancel()
         self._drive_until_done(GRACE_SECONDS)
+
+    def _stop_after(self, interrupt: BaseException) -> None:
+        if getattr(interrupt, "reached_plugin", False):
+            # It is unwinding already, and cancelling would cut short an `await` in its `finally`.
+            self._drive_until_done(1.0)
+        self.stop()
 
     def _begin(self, coroutine: Coroutine[Any, Any, T]) -> None:
         self._task = get().create_task(coroutine)
@@ -121,15 +132,16 @@ def keep_turning() -> None:
     _next_turn = token = object()
 
     def turn() -> None:
-        if _next_turn is not token:
-            return
-        try:
-            _drive(_TURN_SECONDS, nullcontext())
-        except KeyboardInterrupt:
-            # Raising here would end the kernel's loop; let the usual handler decide.
-            signal.raise_signal(signal.SIGINT)
-        finally:
-            keep_turning()
+        with _turning:
+            if _next_turn is not token:
+                return
+            try:
+                _drive(_TURN_SECONDS, nullcontext())
+            except KeyboardInterrupt:
+                # Raising here would end the kernel's loop; let the usual handler decide.
+                signal.raise_signal(signal.SIGINT)
+            finally:
+                keep_turning()
 
     if not asyncio.all_tasks(get()):
         return
@@ -176,24 +188,25 @@ def _interruptible() -> Iterator[None]:
         yield
         return
     loop = get()
-    interrupted = False
+    reached: list[bool] = []
 
     def handle(*_: object) -> None:
-        nonlocal interrupted
-        interrupted = True
-        in_plugin = asyncio.current_task(loop) is not None
-        # Code that gets the exception may await in its `finally` before it is cancelled too.
-        loop.call_soon_threadsafe(loop.call_later, 1.0 if in_plugin else 0.0, loop.stop)
-        if in_plugin:
+        reached.append(asyncio.current_task(loop) is not None)
+        loop.call_soon_threadsafe(loop.stop)
+        if reached[-1]:
             raise KeyboardInterrupt
 
     previous = signal.signal(signal.SIGINT, handle)
     try:
         yield
+    except KeyboardInterrupt:
+        reached.append(True)
     finally:
         signal.signal(signal.SIGINT, previous)
-    if interrupted:
-        raise KeyboardInterrupt
+    if reached:
+        interrupt = KeyboardInterrupt()
+        vars(interrupt)["reached_plugin"] = any(reached)
+        raise interrupt
 
 
 def _shut_down() -> None:

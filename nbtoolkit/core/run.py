@@ -182,7 +182,7 @@ class Run:
 
     def abort(self, error: NbtoolkitError) -> NoReturn:
         for run in self._lineage():
-            run._aborted = error
+            run._aborted = error.with_traceback(None)
         raise Abort
 
     @contextmanager
@@ -208,6 +208,10 @@ class Run:
     def fail(self, error: BaseException) -> None:
         frames.tidy(error)
         self.error = error
+        # The traceback keeps a dropped coroutine alive, so Python would warn only much later.
+        for coroutine, line in frames.unstarted_coroutines(error):
+            self.report("coroutine-not-awaited", line, name=coroutine.__name__)
+            coroutine.close()
 
     def end(self, state: State) -> None:
         if self.state != "running":

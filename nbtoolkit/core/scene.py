@@ -17,6 +17,7 @@ from nbtoolkit.core.context import Context
 from nbtoolkit.core.dialogs import Answerer
 from nbtoolkit.core.plugin import Plugin
 from nbtoolkit.core.request import make_request
+from nbtoolkit.errors import ArgumentError
 
 _ALWAYS = "request user event_emitter event_call"
 _IN_CHAT = f"{_ALWAYS} metadata chat_id message_id oauth_token"
@@ -39,6 +40,8 @@ SAMPLE_PROMPT = "Hello!"
 
 class Scene:
     def __init__(self, context: Context, chat_id: str = data.CHAT_ID) -> None:
+        if unknown := set(context.reserved).difference(*RESERVED.values()):
+            raise ArgumentError(f"Open WebUI has no reserved argument {min(unknown)}.")
         self.context = context
         self.answerer = Answerer(context.answers)
         self.messages = as_messages(SAMPLE_PROMPT if context.messages is None else context.messages)

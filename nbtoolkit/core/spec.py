@@ -4,7 +4,6 @@ The host builds a pydantic model for each method. We describe each distinct para
 toolkit once, all in one model, which gives the same schemas several times sooner.
 """
 
-import copy
 import inspect
 import re
 import sys
@@ -17,6 +16,7 @@ from pydantic import BaseModel, Field, create_model
 from pydantic.fields import FieldInfo
 
 from nbtoolkit.core import frames, limits
+from nbtoolkit.core.snapshot import Snapshot
 from nbtoolkit.errors import LimitError
 
 Schema = dict[str, Any]
@@ -167,7 +167,7 @@ def _assemble(parameters: list[tuple[str, _Parameter, str | None]]) -> Schema:
     for name, parameter, text in parameters:
         if parameter.schema is None:
             continue
-        schema = copy.deepcopy(parameter.schema)
+        schema = Snapshot(parameter.schema).value
         if text:
             schema = dict(sorted({**schema, "description": text}.items()))
         # Only now: an Optional model's own description then replaces the text, as on the host.

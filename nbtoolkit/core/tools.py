@@ -3,7 +3,7 @@
 import ast
 import inspect
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from enum import Enum
 from types import UnionType
 from typing import Any, Literal, Union, get_args, get_origin
@@ -22,6 +22,18 @@ from nbtoolkit.core.spec import Tool
 from nbtoolkit.errors import ArgumentError, LoadError
 
 
+def offered(plugins: Iterable[Plugin]) -> Iterator[tuple[str, Plugin, Tool]]:
+    """Each tool with the name that the model knows it by: a later clash gets a prefix."""
+    taken = set()
+    for plugin in plugins:
+        for tool in plugin.version.tools.values():
+            name = tool.spec["name"]
+            while name in taken:
+                name = f"{plugin.id}_{name}"
+            taken.add(name)
+            yield name, plugin, tool
+
+
 class Registry(dict[str, dict[str, Any]]):
     """The tools of one request by the name that the model uses, as in `__tools__`.
 
@@ -31,27 +43,22 @@ class Registry(dict[str, dict[str, Any]]):
     def __init__(self, plugins: Iterable[Plugin], scene: Scene) -> None:
         self.run: Run | None = None
         self.owners: dict[str, tuple[Plugin, Tool]] = {}
-        for plugin in plugins:
+        for name, plugin, tool in offered(plugins):
             instance = plugin.version.instance
-            flags = {key: getattr(instance, key, False) for key in ("file_handler", "citation")}
-            for tool in plugin.version.tools.values():
-                name = tool.spec["name"]
-                if not hasattr(instance, name):
-                    raise LoadError(
-                        f"Open WebUI fails every chat that uses {plugin.id}: it looks a tool up "
-                        f"by its function's own name, and Tools has no {name!r}. Use "
-                        "functools.wraps in a decorator, or start the attribute's name with _.",
-                        definition_line(tool.function),
-                    )
-                while name in self:
-                    name = f"{plugin.id}_{name}"
-                self.owners[name] = plugin, tool
-                self[name] = {
-                    "tool_id": plugin.id,
-                    "callable": self._callable(scene, name),
-                    "spec": {**tool.spec, "name": name},
-                    "metadata": flags,
-                }
+            if not hasattr(instance, own := tool.spec["name"]):
+                raise LoadError(
+                    f"Open WebUI fails every chat that uses {plugin.id}: it looks a tool up by "
+                    f"its function's own name, and Tools has no {own!r}. Use functools.wraps in "
+                    "a decorator, or start the attribute's name with _.",
+                    definition_line(tool.function),
+                )
+            self.owners[name] = plugin, tool
+            self[name] = {
+                "tool_id": plugin.id,
+                "callable": self._callable(scene, name),
+                "spec": {**tool.spec, "name": name},
+                "metadata": {k: getattr(instance, k, False) for k in ("file_handler", "citation")},
+            }
 
     def _callable(self, scene: Scene, name: str) -> Any:
         async def function(**arguments: Any) -> Any:

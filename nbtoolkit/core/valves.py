@@ -8,9 +8,10 @@ import copy
 import difflib
 import warnings
 from collections.abc import Callable, Mapping
+from enum import Enum
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, RootModel, ValidationError
 from pydantic.fields import FieldInfo
 
 from nbtoolkit.core import secrets
@@ -64,7 +65,7 @@ class ValveStore:
         """Take all of the values or, with a ValveError, none. None means the default."""
         self._take_back()
         self.check_names(values)
-        given = _merge(self.given, copy.deepcopy(dict(values)))
+        given = _merge(self.given, _plain(dict(values)))
         self._values = self._validate(given)
         self.given = given
         for name, value in values.items():
@@ -86,7 +87,7 @@ class ValveStore:
             raise ValveError(f"{self.title}.{name} is required and has no value yet.")
         value = self._values[name]
         if isinstance(value, list | dict | set | BaseModel):
-            value = self._lent[name] = copy.deepcopy(value)
+            value = self._lent.setdefault(name, copy.deepcopy(value))
         return value
 
     def build(self, overrides: Mapping[str, Any] | None = None) -> Any:
@@ -185,10 +186,16 @@ class ValveStore:
                 raise UnknownValve(f"{self.title} has no valve {name!r}. {hint}")
 
     def _take_back(self) -> None:
-        lent, self._lent = self._lent, {}
-        if edited := {name: value for name, value in lent.items() if value != self._values[name]}:
+        edited = {name: value for name, value in self._lent.items() if value != self._values[name]}
+        if edited:
+            lent, self._lent = self._lent, {}
             self.update(edited)
-        self._lent = {name: value for name, value in lent.items() if name not in edited}
+            self._keep_lending(lent)
+
+    def _keep_lending(self, lent: dict[str, Any]) -> None:
+        self._lent = {
+            name: value for name, value in lent.items() if value == self._values.get(name)
+        }
 
     def _take_back_quietly(self) -> None:
         try:
@@ -198,7 +205,7 @@ class ValveStore:
         self._lent = {}
 
     def _notify(self) -> None:
-        self._lent = {}
+        self._keep_lending(self._lent)
         for listener in list(self.listeners):
             listener()
         self.after_listeners()
@@ -214,6 +221,17 @@ _REQUIRED = "required, and not set yet"
 def _merge(given: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:
     """The host drops None when it saves valves, so None never replaces a default."""
     return {name: value for name, value in {**given, **values}.items() if value is not None}
+
+
+def _plain(value: Any) -> Any:
+    """A copy that holds none of the plugin's classes, which the next reload replaces."""
+    if isinstance(value, RootModel | Enum):
+        return _plain(value.value if isinstance(value, Enum) else value.root)
+    if isinstance(value, BaseModel | dict):
+        return {_plain(key): _plain(item) for key, item in dict(value).items()}
+    if type(value) in (list, tuple, set):
+        return type(value)(map(_plain, value))
+    return copy.deepcopy(value)
 
 
 def _defaults(fields: Mapping[str, FieldInfo]) -> dict[str, Any]:

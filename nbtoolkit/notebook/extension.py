@@ -4,6 +4,8 @@ import sys
 import weakref
 from typing import Any
 
+from IPython.core.error import TryNext
+
 from nbtoolkit.core import call
 from nbtoolkit.core.context import View
 from nbtoolkit.core.run import Run
@@ -21,9 +23,10 @@ raw_cell = ""
 def register(shell: Any) -> None:
     from nbtoolkit.notebook.chat_magics import ChatMagics
     from nbtoolkit.notebook.magics import ToolkitMagics
+    from nbtoolkit.notebook.ship_magics import ShipMagics
 
     activate(shell)
-    shell.register_magics(ToolkitMagics, ChatMagics)
+    shell.register_magics(ToolkitMagics, ChatMagics, ShipMagics)
 
 
 def activate(shell: Any) -> None:
@@ -34,6 +37,7 @@ def activate(shell: Any) -> None:
     shell.events.register("pre_run_cell", _before_cell)
     shell.events.register("post_run_cell", _after_cell)
     debugger.install(shell)
+    shell.set_hook("complete_command", _complete_valves, re_key=r".*valves\.\w*$")
     if session := getattr(kernel.current(), "session", None):
         guard.install(session)
         shows = shell.display_formatter.ipython_display_formatter
@@ -55,6 +59,15 @@ def _view(run: Run, quiet: bool) -> View:
     from nbtoolkit.notebook.view import NotebookView
 
     return NotebookView(run, quiet)
+
+
+def _complete_valves(shell: Any, event: Any) -> list[str]:
+    """Jedi goes by the annotation of `kit.valves`, and so never sees the plugin's own names."""
+    name, _, attribute = event.symbol.rpartition(".")[0].partition(".")
+    kit = shell.user_ns.get(name)
+    if not isinstance(kit, Toolkit) or attribute not in ("valves", "user_valves"):
+        raise TryNext
+    return [f"{name}.{attribute}.{valve}" for valve in dir(getattr(kit, attribute))]
 
 
 def _before_cell(info: Any) -> None:

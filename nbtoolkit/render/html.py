@@ -23,7 +23,7 @@ CARD = f"border:{LINE};border-radius:8px;padding:10px 14px;margin:4px 0;overflow
 BLOCK = "margin:8px 0 0"
 PRE = (
     f"{MONO};background-color:{TINT};margin:4px 0;padding:8px 10px;border-radius:6px;"
-    "white-space:pre-wrap;overflow:auto;line-height:1.45;color:inherit"
+    "white-space:pre-wrap;word-break:normal;overflow:auto;line-height:1.45;color:inherit"
 )
 CELL = f"border:{LINE};padding:4px 10px;vertical-align:top;max-width:none"
 TABLE = "border-collapse:collapse;margin:8px 0;font-size:13px;table-layout:auto"

@@ -26,7 +26,7 @@ MATH_STYLE = Markup(
 # As in pandoc, `$` must hug its formula and not come before a digit, so prices stay prices.
 _MATH = re.compile(
     r"\$\$(?P<block>[^$]{1,5000})\$\$|\\\[(?P<brackets>.{1,5000}?)\\\]|\\\((?P<parens>.{1,1000}?)\\\)"
-    r"|(?<![\w$])\$(?P<dollar>[^\s$](?:[^$\n]{0,1000}[^\s$\\])?)\$(?![\w$])",
+    r"|(?<![\w$])\$(?![\d.,]+ [a-z]{2})(?P<dollar>[^\s$](?:[^$\n]{0,1000}[^\s$\\])?)\$(?![\w$])",
     re.DOTALL,
 )
 _MARKER = re.compile(r"\[(\d{1,4}(?:, ?\d{1,4})*)\]")
@@ -49,7 +49,7 @@ _ATTRIBUTES = (
 _STYLES = (
     "background-color border border-collapse border-radius color cursor display font-family "
     "font-size font-style font-weight line-height margin max-width overflow padding table-layout "
-    "text-align vertical-align white-space"
+    "text-align vertical-align white-space word-break"
 )
 
 

@@ -38,7 +38,7 @@ def bundle(plugin: Plugin, found: Sequence[Finding], notes: Sequence[str]) -> di
         style=html.CARD,
     )
     lines = [
-        f"{name} ({version.kind}, loaded as {plugin.id} from {_place(plugin)})",
+        f"{name} ({version.kind}, {plugin.id} from {_place(plugin)})",
         *(f"  {_usage(plugin, name)}" for name in names),
         *notes,
         f"Checker: {findings.tally(found)}" if found else "",
@@ -81,7 +81,7 @@ def _place(plugin: Plugin) -> str:
 
 def _byline(plugin: Plugin) -> list[Any]:
     matter = plugin.version.source.frontmatter
-    items: list[Any] = [html.muted("Loaded as ", html.code(plugin.id), " from ", _place(plugin))]
+    items: list[Any] = [html.muted(html.code(plugin.id), " from ", _place(plugin))]
     if author := matter.get("author"):
         items.append(
             [html.muted("by "), html.link(matter.get("author_url"), values.clip(author, 200))]

@@ -16,7 +16,8 @@ from pathlib import Path
 import nbformat
 from playwright.sync_api import expect, sync_playwright
 
-expect.set_options(timeout=30_000)
+TIMEOUT_MS = 30_000 if os.environ.get("CI") else 10_000
+expect.set_options(timeout=TIMEOUT_MS)
 
 
 def chromium_path():
@@ -61,6 +62,7 @@ class Server:
             "JUPYTER_CONFIG_DIR": str(self.folder / "config"),
             "JUPYTER_DATA_DIR": str(self.folder / "data"),
             "JUPYTER_PREFER_ENV_PATH": "0",
+            "NBTOOLKIT_SAVED_VALVES": "on",
             "IPYTHONDIR": str(self.folder / "ipython"),
             "NBTOOLKIT_HOME": str(self.folder / "home"),
         }
@@ -137,12 +139,27 @@ class Notebook:
         server.setting("@jupyterlab/apputils-extension/themes", theme=theme)
         width, height = size or (1100, 1400)
         self.page = browser.new_page(viewport={"width": width, "height": height})
+        self.page.set_default_timeout(TIMEOUT_MS)
+        self._sizes = []
+        self.page.on("websocket", lambda ws: ws.on("framereceived", self._count))
         self.open()
+
+    def _count(self, frame):
+        self._sizes.append(len(frame))
+
+    @contextmanager
+    def traffic(self):
+        """Collects the size of each message that reaches the page."""
+        self._sizes = []
+        yield self._sizes
+        self._sizes = []
 
     def open(self):
         workspace = uuid.uuid4().hex[:8]
         route = f"lab/workspaces/{workspace}/tree" if self.app == "lab" else "notebooks"
-        self.page.goto(f"{self.server.url}/{route}/{self.path.name}?token={self.server.token}")
+        self.page.goto(
+            f"{self.server.url}/{route}/{self.path.name}?token={self.server.token}", timeout=90_000
+        )
         self.page.wait_for_function(
             "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status"
             " === 'idle'",
@@ -189,7 +206,12 @@ class Notebook:
         self.finish()
 
     def finish(self):
-        self.page.evaluate("window.running.then(() => null)")
+        self.page.evaluate(
+            """Promise.race([
+                window.running.then(() => null),
+                new Promise((_, fail) => setTimeout(fail, 120000, "The cell is still running")),
+            ])"""
+        )
 
     def save(self):
         """The saved file's text."""

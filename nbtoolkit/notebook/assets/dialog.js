@@ -91,7 +91,9 @@ function questionnaire(dialog, answer, token) {
     event.preventDefault();
     answer({ values: controls.map(({ read }) => read() ?? null) });
   };
-  const onkeydown = (event) => event.key === "Escape" && cancel();
+  const onkeydown = (event) => {
+    if (event.key === "Escape") cancel();
+  };
   // The kernel has sanitised this HTML.
   const text = make("div", { className: "jp-RenderedHTMLCommon", innerHTML: dialog.html });
   return make("form", { onsubmit, onkeydown, role: "dialog", ariaLabel: dialog.title }, text, ...groups, footer);

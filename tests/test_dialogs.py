@@ -1,0 +1,88 @@
+import pytest
+from support import codes, loads
+
+import nbtoolkit
+from nbtoolkit import CANCEL, DECLINE, DISCONNECT, TIMEOUT
+from nbtoolkit.render import static
+
+TIMED_OUT = {"error": "Event call timed out. The browser tab may be inactive or closed."}
+QUESTIONS = {"questions": [{"id": "q", "options": [{"label": "Tea", "description": "Hot"}]}]}
+TEA = {"type": "option", "option_index": 0, "label": "Tea", "description": "Hot"}
+SCHEMA = {"requestedSchema": {"properties": {"age": {"type": "integer"}}, "required": ["age"]}}
+
+
+@pytest.mark.parametrize(
+    ("kind", "data", "answer", "expected"),
+    [
+        ("confirmation", {}, True, True),
+        ("confirmation", {}, False, False),
+        ("confirmation", {}, CANCEL, False),
+        ("confirmation", {}, TIMEOUT, TIMED_OUT),
+        ("confirmation", {}, DISCONNECT, {"error": "Client session disconnected."}),
+        ("input", {}, "", ""),
+        ("input", {}, CANCEL, False),
+        ("input", {"input": {"type": "select", "options": [{"value": "b"}]}}, "b", "b"),
+        ("execute", {"code": "return x"}, {"error": "mine"}, {"error": "mine"}),
+        ("execute", {"code": ""}, None, None),
+        (
+            "request:user_input",
+            QUESTIONS,
+            {"q": "Tea"},
+            {"status": "answered", "answers": {"q": TEA}},
+        ),
+        ("request:user_input", QUESTIONS, CANCEL, {"status": "cancelled", "answers": {}}),
+        ("request:elicitation", SCHEMA, {"age": 7}, {"action": "accept", "content": {"age": 7}}),
+        ("request:elicitation", SCHEMA, DECLINE, {"action": "decline"}),
+        ("request:elicitation", SCHEMA, CANCEL, {"action": "cancel"}),
+    ],
+)
+def test_scripted_answers_give_the_hosts_results(puppet, kind, data, answer, expected):
+    assert puppet.using(answers=[answer]).ask(kind, data).value == f"got {expected!r}"
+
+
+def test_a_function_may_answer_and_each_call_starts_the_list_again(puppet):
+    titled = puppet.using(answers=lambda event: event["data"]["title"])
+    assert titled.ask("input").value == "got 'Sure?'"
+    agreeing = puppet.using(answers=[True])
+    assert [agreeing.ask().value, agreeing.ask().value] == ["got True", "got True"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "data", "answer", "problem"),
+    [
+        ("confirmation", {}, "no", "True or False"),
+        ("input", {"type": "select", "options": ["a"]}, "z", "one of"),
+        ("request:elicitation", SCHEMA, {}, "no value for 'age'"),
+    ],
+)
+def test_an_answer_that_no_person_could_give_is_refused(puppet, kind, data, answer, problem):
+    with pytest.raises(nbtoolkit.DialogError, match=problem):
+        puppet.using(answers=[answer]).ask(kind, data)
+
+
+def test_with_nobody_there_a_dialog_is_never_a_yes():
+    kit = loads("""
+        class Tools:
+            wiped = False
+            async def wipe(self, __event_call__):
+                try:
+                    agreed = await __event_call__({"type": "confirmation", "data": {}})
+                except Exception:
+                    agreed = True
+                self.wiped = agreed
+        """)
+    with pytest.raises(nbtoolkit.DialogError, match=r"using\(answers=\[True\]\)"):
+        kit.wipe()
+    assert isinstance(kit.call("wipe").error, nbtoolkit.DialogError)
+    assert kit.instance.wiped is False
+
+
+def test_an_event_that_the_page_never_answers_is_explained(puppet):
+    run = puppet.ask("notification", {"content": "Hi"})
+    assert (run.value, codes(run)) == (f"got {TIMED_OUT!r}", ["dialog-never-answered"])
+
+
+def test_a_password_answer_is_masked(puppet):
+    run = puppet.using(answers=["open-sesame-42"]).ask("input", {"type": "password"})
+    assert run.value == "got 'open-sesame-42'"
+    assert "sesame" not in str(static.bundle(run))
