@@ -9,6 +9,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
 
+from nbtoolkit.checks.control import conditions
 from nbtoolkit.checks.index import Binding, Scope, Variable, last_name, start
 from nbtoolkit.checks.resolve import Resolver, block_of
 
@@ -94,6 +95,14 @@ class Flow:
         yield from ((read, label) for read in following)
 
     def _argument(self, call: ast.AST, node: ast.expr, label: str) -> Iterator[ast.expr]:
+        # Under `if isinstance(x, ...)` the value is whatever that test says it is.
+        if any(
+            isinstance(test, ast.Call)
+            and last_name(test) == "isinstance"
+            and last_name(next(iter(test.args), None)) == last_name(node)
+            for test in conditions(self._index, node)
+        ):
+            return
         if isinstance(call, ast.Call) and (function := self._index.callees.get(call)):
             for name, argument in self._index.arguments(call, function).items():
                 if argument is node:

@@ -41,7 +41,7 @@ class Resolver(Index):
         if isinstance(node, ast.Attribute):
             if variable not in self._sole:
                 owner = self.frame(node).owner
-                self._sole[variable] = self.member(owner, node.attr) if owner else None
+                self._sole[variable] = self.member(owner, last_name(node)) if owner else None
             return self._sole[variable]
         bindings = variable.bindings
         if len(bindings) < 2:

@@ -22,7 +22,11 @@ def hook_names(plugin: Plugin) -> Iterator[Finding]:
     if not plugin.cls or not plugin.kind:
         return
     own = HOOKS.get(plugin.kind, ())
-    if not (plugin.hooks_of(plugin.kind) or plugin.tools or plugin.foreign_bases(plugin.cls)):
+    # A filter with no hooks can still be a switch that other plugins read.
+    switch = plugin.kind == "filter" and plugin.members(plugin.cls, "toggle")
+    if not (
+        switch or plugin.hooks_of(plugin.kind) or plugin.tools or plugin.foreign_bases(plugin.cls)
+    ):
         wanted = " or ".join(f"`{hook}`" for hook in own) or "public method"
         yield finding(
             "hook-missing",

@@ -71,7 +71,7 @@ def task_calls(plugin: Plugin) -> Iterator[Finding]:
     pipe = plugin.hooks.get("pipe")
     if not pipe or "__task__" in pipe.variables or "task" in plugin.strings:
         return
-    changed = [node.target for node in pipe.all(ast.AugAssign)]
+    changed: list[ast.expr] = [node.target for node in pipe.all(ast.AugAssign)]
     changed += [
         call.args[0] for call in pipe.all(ast.Call) if call.args and last_name(call) == "next"
     ]
