@@ -110,6 +110,7 @@ def test_mistake(name):
         ("import requests as r; session = r.Session(); session.get('u')", ["blocking-call"]),
         ("import asyncio, time; await asyncio.to_thread(lambda: time.sleep(1))", []),
         ("import asyncio; asyncio.create_task(status.show('a', True))", []),
+        ('await status.show("a"); await body["reporter"].show(done=True)', []),
         ("data = body; return data.messages", ["payload-misread"]),
         ("data = body; data = status; return data.messages", []),
         ("return " + " + ".join(["body"] * 300), []),
@@ -138,6 +139,11 @@ class Filter:
 """
     assert codes(text.format("isinstance(body, Response)")) == []
     assert codes(text.format("body")) == ["payload-misread"]
+
+
+def test_a_public_key_is_no_secret():
+    text = example("secret-not-masked", "+").replace("api_key", "public_key")
+    assert "secret-not-masked" not in codes(text)
 
 
 def test_nothing_is_run(tmp_path):

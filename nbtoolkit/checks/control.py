@@ -119,6 +119,8 @@ class Tests:
         found = set()
         for form in (node, self._index.value(node)):
             match form:
+                case ast.Subscript(whole, ast.Slice()):
+                    found.add(last_name(whole))
                 case ast.Subscript(slice=ast.Constant(key)):
                     found.add(f"[{key!r}]")
                 case ast.Call(ast.Attribute(attr="get"), [ast.Constant(key), *_]):

@@ -123,7 +123,7 @@ class Resolver(Index):
             if binding and binding.value:
                 node = binding.value
             elif isinstance(node, ast.Attribute):
-                node, suffix = node.value, f".{node.attr}{suffix}"
+                suffix, node = f".{node.attr}{suffix}", node.value
             elif isinstance(node, ast.Call):
                 node, suffix = node.func, f"(){suffix}"
             else:

@@ -52,6 +52,9 @@ class _Walker:
         helpers = [call for scope in plugin.emitting for call in plugin.callers.get(scope, ())]
         # Code that we cannot see may close the status with an emitter that it was handed.
         handed = [n for n in plugin.flow.holding("__event_emitter__") if self._escapes(n)]
+        # So may a call that we cannot follow but that is told `done=True`.
+        flags = (k for k in plugin.all(ast.keyword) if k.arg == "done")
+        handed += [k.value for k in flags if plugin.constant(k.value) is True]
         for node in sorted([*self._direct, *helpers, *handed], key=end):
             statement = next(
                 (p for p, _ in plugin.ancestors(node) if isinstance(p, ast.stmt)), node

@@ -134,6 +134,7 @@ def _control(plugin: Plugin, model: Scope, field: Field) -> Iterator[Finding]:
     if (kind == "password" and optional) or (
         (hint == "str" or optional)
         and is_secret_name(field.name)
+        and "public" not in field.name.lower()
         and (not field.extra or (extra and extra.lacks("input")))
     ):
         yield finding(
