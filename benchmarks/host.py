@@ -7,9 +7,7 @@ that is not counted, and every round checks its result. Neither side includes a 
 import functools
 import json
 import os
-import statistics
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -19,17 +17,13 @@ from typing import Any
 
 import httpx2
 from jupyter_client.manager import start_new_kernel
-
-import nbtoolkit
-from nbtoolkit.render.static import bundle
-
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from realhost import server
 from realhost.model import MODEL, ModelServer, Reply, call
 
-Row = tuple[str, float, float]
-# Given the round's number, does the work and gives the seconds that it took.
-Round = Callable[[int], float]
+import nbtoolkit
+from benchmarks import plugins
+from benchmarks.timing import Row, medians, timed
+from nbtoolkit.render.static import bundle
 
 EVENTS = TOKENS = 2_000
 
@@ -84,20 +78,6 @@ def measure() -> list[Row]:
         return [*rows, *specs(folder), *start_up(folder)]
 
 
-def medians(rounds: int, *sides: Round) -> list[float]:
-    times = [[side(number) for side in sides] for number in range(rounds + 1)]
-    return [statistics.median(column) for column in zip(*times[1:], strict=True)]
-
-
-def timed(work: Callable[[int], object]) -> Round:
-    def one_round(number: int) -> float:
-        began = time.perf_counter()
-        work(number)
-        return time.perf_counter() - began
-
-    return one_round
-
-
 def edited(number: int) -> str:
     return TOOLKIT.replace("DEGREES", str(number))
 
@@ -145,9 +125,11 @@ def edit_loop(host: Any, folder: Path) -> Iterator[Row]:
 
     with new_kernel(folder) as run_cell:
         run_cell("%load_ext nbtoolkit")
-        ours, kernel, theirs = medians(21, *map(timed, (in_process, in_kernel, on_host)))
+        sides = (in_process, in_kernel, lambda _: (run_cell("pass"), run_cell("pass")), on_host)
+        ours, kernel, empty, theirs = medians(21, *map(timed, sides))
     yield "Edit, set a valve, call, render", ours, theirs
     yield "The same through a kernel, panel included", kernel, theirs
+    yield "For scale: two empty cells through that kernel", empty, theirs
 
 
 def events(host: Any) -> Iterator[Row]:
@@ -213,37 +195,15 @@ def chat_overhead(host: Any) -> Iterator[Row]:
             yield label, pair[0], pair[1]
 
 
-def many_methods(number: int) -> str:
-    """Forty methods. Hints recur, as in real toolkits, but no two methods are alike."""
-    hints = ["int", "Optional[str]", "list[str]", "float", "Literal['a', 'b']", "Place", "bool"]
-    methods = [
-        f"""
-    async def find_{i}(
-        self, query: str, first_{i}: {hints[i % 7]}, second_{i}: {hints[i % 5]} = None,
-        limit: int = {i}, __user__: dict = {{}}
-    ) -> str:
-        '''Find things of kind {i}, in edition {number}.
-
-        :param query: What to look for among kind {i}.
-        :param limit: How many at most.
-        '''
-        return query
-"""
-        for i in range(40)
-    ]
-    prelude = "from typing import Literal, Optional\nfrom pydantic import BaseModel\n"
-    return f"{prelude}class Place(BaseModel):\n    name: str\nclass Tools:{''.join(methods)}"
-
-
 def specs(folder: str) -> Iterator[Row]:
     def ours(number: int) -> float:
-        source, began = many_methods(number), time.perf_counter()
+        source, began = plugins.toolkit(number, methods=40), time.perf_counter()
         assert len(nbtoolkit.loads(source, "kit").specs) == 40
         return time.perf_counter() - began
 
     def theirs(number: int) -> float:
         assert worker.stdin and worker.stdout
-        print(json.dumps(many_methods(number)), file=worker.stdin, flush=True)
+        print(json.dumps(plugins.toolkit(number, methods=40)), file=worker.stdin, flush=True)
         seconds, count = json.loads(worker.stdout.readline())
         assert count == 40
         return float(seconds)
@@ -280,9 +240,3 @@ def start_up(folder: str) -> Iterator[Row]:
     with ModelServer() as model:
         pair = medians(3, ours, theirs)
     yield "%load_ext to first result, against the host's start", pair[0], pair[1]
-
-
-if __name__ == "__main__":
-    for label, our_seconds, host_seconds in measure():
-        times = f"{our_seconds * 1e3:10.3f} ms {host_seconds * 1e3:10.3f} ms"
-        print(f"{label:55}{times}{host_seconds / our_seconds:8.1f}x")

@@ -8,9 +8,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from nbtoolkit.core import call, filters, loop, operations, secrets, tools
+from nbtoolkit.core.call import Plan
 from nbtoolkit.core.context import Context, is_reserved
 from nbtoolkit.core.frames import tidy_traceback
-from nbtoolkit.core.operations import Operation, Plan
+from nbtoolkit.core.operations import Operation
 from nbtoolkit.core.plugin import Plugin
 from nbtoolkit.core.run import Run
 from nbtoolkit.core.snapshot import Snapshot

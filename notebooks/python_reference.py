@@ -7,6 +7,7 @@ version: 1.0.0
 
 import asyncio
 import re
+import textwrap
 from pydoc_data.topics import topics
 from typing import Literal
 
@@ -59,5 +60,8 @@ class Tools:
     def _result(self, name, words):
         title, _, *lines = topics[name].splitlines()
         paragraphs = [" ".join(p.split()) for p in re.split(r"\n\s*\n", "\n".join(lines))]
-        passage = max(paragraphs, key=lambda p: sum(word in p.lower() for word in words))
-        return {"topic": name, "title": title, "passage": passage[: self.valves.passage_length]}
+        passage = max(
+            paragraphs, key=lambda p: ("::=" not in p, sum(w in p.lower() for w in words))
+        )
+        passage = textwrap.shorten(passage, self.valves.passage_length, placeholder="…")
+        return {"topic": name, "title": title, "passage": passage}

@@ -175,5 +175,5 @@ def test_project_settings(tmp_path, monkeypatch):
 
 
 def test_rules_load_lazily():
-    probe = "import sys, nbtoolkit.checks.silence; print('nbtoolkit.checks.rules' in sys.modules)"
+    probe = "import sys, nbtoolkit.core.silence; print('nbtoolkit.checks.rules' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", probe], text=True).strip() == "False"

@@ -3,7 +3,7 @@
 import asyncio
 import inspect
 from collections.abc import Awaitable, Callable, Collection
-from typing import Any
+from typing import Any, NamedTuple
 
 from nbtoolkit.core import data, frames, loop, stalls
 from nbtoolkit.core.completions import current_model
@@ -14,6 +14,13 @@ from nbtoolkit.core.run import Run
 from nbtoolkit.core.scene import RESERVED, Scene
 
 Work = Callable[[], Awaitable[None]]
+
+
+class Plan(NamedTuple):
+    run: Run
+    scene: Scene
+    work: Work
+
 
 # Set by whatever can show calls: the IPython extension or the command line.
 frontend: Frontend | None = None

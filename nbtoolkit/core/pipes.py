@@ -46,8 +46,12 @@ async def choose_model(plugin: Plugin, scene: Scene, wanted: str | None) -> None
     models = await list_models(plugin, scene)
     ids = [model["id"] for model in models]
     matching = [m for m in models if wanted in (None, m["id"], m["id"].partition(".")[2])]
+    if not models:
+        raise ArgumentError(
+            f"{plugin.id} lists no models. Does it need a key or an address in its valves?"
+        )
     if not matching:
-        raise ArgumentError(f"{plugin.id} has no model {wanted!r}. It lists: {ids or 'none'}.")
+        raise ArgumentError(f"{plugin.id} has no model {wanted!r}. It lists: {', '.join(ids)}.")
     scene.model.clear()
     scene.model.update(matching[0], actions=[], filters=[])
     if isinstance(prompt := scene.metadata.get("user_message"), dict):

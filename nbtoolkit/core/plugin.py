@@ -152,4 +152,3 @@ class Plugin:
         for store in self.user_stores.values():
             store.bind(getattr(instance, "UserValves", None))
         self.show_valves()
-

@@ -6,15 +6,16 @@ import difflib
 import time
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, Literal, NoReturn, Self
 
-from nbtoolkit.checks.silence import unsilenced
 from nbtoolkit.core import advice, frames, limits, secrets
 from nbtoolkit.core.environment import on_unawaited
 from nbtoolkit.core.findings import Finding
 from nbtoolkit.core.loop import Job
 from nbtoolkit.core.message import EVENT_TYPES, TEXT_TYPES, Data, Malformed, Message, Unknown
 from nbtoolkit.core.results import Result
+from nbtoolkit.core.silence import unsilenced
 from nbtoolkit.core.snapshot import Snapshot
 from nbtoolkit.core.source import Source
 from nbtoolkit.errors import LimitError, NbtoolkitError
@@ -83,7 +84,7 @@ class Run:
         self.on_late_event: Any = None
         self._started = time.perf_counter()
         self._ended: float | None = None
-        self._reported: set[tuple[str, int]] = set()
+        self._reported: set[tuple[str, int | str]] = set()
         self._status_line = line
         self._size = 0
         self._aborted: NbtoolkitError | None = None
@@ -172,13 +173,19 @@ class Run:
             )
 
     def report(self, code: str, line: int | None = None, **details: object) -> None:
+        """Add a finding, unless this line has it already or another line has the same words."""
         line = line or self.line
-        if (code, line) not in self._reported:
-            self._reported.add((code, line))
-            found = [advice.finding(code, line, **details)]
-            found = unsilenced(found, self.source) if self.source else found
+        if (code, line) in self._reported:
+            return
+        self._reported.add((code, line))
+        found = [advice.finding(code, line, **details)]
+        for finding in unsilenced(found, self.source) if self.source else found:
             for run in self._lineage():
-                run.findings += [finding for finding in found if finding not in run.findings]
+                # A chain or a turn has several plugins, so a line alone would not say where.
+                message = finding.message if run is self else f"{self.title}: {finding.message}"
+                if (code, message) not in run._reported:
+                    run._reported.add((code, message))
+                    run.findings.append(replace(finding, message=message))
 
     def abort(self, error: NbtoolkitError) -> NoReturn:
         for run in self._lineage():

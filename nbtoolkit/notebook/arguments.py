@@ -43,7 +43,7 @@ def _hook_parameter(kit: Toolkit, hook: str, key: str) -> tuple[Any, Any, str] |
     if key == "body" and hook in ("outlet", "action"):
         return str, samples.SAMPLE_REPLY, "The reply's text."
     if key == "model":
-        listed = kit.call("pipes", quiet=True)
+        listed = kit.call("pipes", quiet=True, stale=True)
         about = f"The models could not be listed: {listed.error}" if listed.error else "The model."
         return _one_of([model["id"] for model in listed.value or []], about)
     if key == "action":

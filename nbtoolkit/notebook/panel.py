@@ -148,5 +148,9 @@ class _Panel(_Follower):
         self._stage.perform(lambda frontend: self._form.run(frontend, user_id), [self._run])
 
     def _valve_changed(self) -> None:
-        if self._again.value and not loop.inside():
+        if loop.inside():
+            return
+        if self.plugin.version.kind in ("pipe", "pipeline"):
+            self._form.rebuild()  # A manifold's models often depend on its key or address.
+        if self._again.value:
             self._perform()

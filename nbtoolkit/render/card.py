@@ -1,6 +1,7 @@
 """A run as one card. The live view uses the same sections, one widget each."""
 
 import inspect
+import re
 import traceback
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -26,6 +27,7 @@ from nbtoolkit.render import (
 from nbtoolkit.render.highlight import highlight
 from nbtoolkit.render.html import el
 
+_FOLDERS = re.compile(r'File "[^"\n]*[/\\]([^"/\\\n]+[/\\][^"/\\\n]+")')
 _STEP = f"border:{html.LINE};border-radius:6px;padding:4px 10px;margin:6px 0"
 
 
@@ -145,7 +147,9 @@ def failure(run: Run) -> str:
         )
     if isinstance(error, NbtoolkitError) and not error.__traceback__:
         return values.clip(str(error))
-    return values.clip("".join(traceback.format_exception(error)).rstrip())
+    # Whole paths are long, and tell every reader of the notebook where things are on this machine.
+    text = _FOLDERS.sub(r'File "\1', "".join(traceback.format_exception(error)))
+    return values.clip(text.rstrip())
 
 
 def shows_value(run: Run) -> bool:
