@@ -67,15 +67,21 @@ def test_citations_group_as_the_hosts_page_groups_them(puppet):
 @pytest.mark.parametrize(
     ("data", "texts"),
     [
-        ({"action": "web_search", "description": "{{count}} sites", "urls": ["https://a.org"]}, ["1 sites", 'href="https://a.org"']),
-        ({"action": "web_search", "items": [{"link": "https://a.org", "title": "Tea"}]}, [">Tea</a>"]),
+        (
+            {"action": "web_search", "description": "{{count}} sites", "urls": ["https://a.org"]},
+            ["1 sites", 'href="https://a.org"'],
+        ),
+        (
+            {"action": "web_search", "items": [{"link": "https://a.org", "title": "Tea"}]},
+            [">Tea</a>"],
+        ),
         ({"action": "queries_generated", "queries": ["oolong"]}, ["Querying", "oolong"]),
         ({"action": "knowledge_search", "query": "tea"}, ["Searching Knowledge for"]),
         ({"action": "sources_retrieved", "count": 2}, ["Retrieved 2 sources"]),
         ({"description": "Find {{searchQuery}}", "query": "tea"}, ["Find tea"]),
         ({"description": "Quiet", "hidden": True}, ["Status hidden"]),
     ],
-)  # fmt: skip
+)
 def test_status_actions(puppet, data, texts):
     page = static.bundle(puppet.emit([event("status", **data)]))["text/html"]
     assert all(text in page.partition("Timeline")[0] for text in texts)

@@ -6,6 +6,8 @@ from support import codes, loads
 import nbtoolkit
 from nbtoolkit.render import static
 
+LINE = 'data: {"choices": [{"delta": {"content": "a"}}]}\n\n'
+
 
 def tagger(id, priority=0, extra=""):
     source = f"""
@@ -63,14 +65,18 @@ def test_samples_with_an_image_or_a_file():
         ("return 'ab'", "ab", []),
         ("return iter(['a', b'b'])", "ab", []),
         ("yield 'a'; yield {'choices': [{'delta': {'content': 'b'}}]}", "ab", []),
-        ("""yield 'data: {"choices": [{"delta": {"content": "a"}}]}'""", "a", []),
-        ("""return StreamingResponse(iter(['data: {"choices": [{"delta": {"content": "a"}}]}\\n\\n']))""", "a", []),
+        (f"yield {LINE!r}", "a", []),
+        (f"return StreamingResponse(iter([{LINE!r}]))", "a", []),
         ("yield 'a'; yield 'data: is prose'", "a", ["pipe-data-prefix"]),
         ("return ['a']", "", ["pipe-result-dropped"]),
         ("await emit({'type': 'message', 'data': {'content': 'a'}})", "a", []),
-        ("await emit({'type': 'message', 'data': {'content': 'a'}}); return 'b'", "b", ["pipe-text-replaces-events"]),
+        (
+            "await emit({'type': 'message', 'data': {'content': 'a'}}); return 'b'",
+            "b",
+            ["pipe-text-replaces-events"],
+        ),
     ],
-)  # fmt: skip
+)
 def test_every_return_form_of_a_pipe(body, content, found):
     run = loads(f"""
         from starlette.responses import StreamingResponse

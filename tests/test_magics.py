@@ -115,9 +115,9 @@ def test_dialogs_with_no_page(kernel):
 
 
 def test_missing_packages_are_offered_not_installed(kernel):
-    cell = '%%load_toolkit needy\n"""\nrequirements: not-installed-here\n"""\nimport not_installed_here'
+    cell = '%%load_toolkit needy\n"""\nrequirements: absent-here\n"""\nimport absent_here'
     kernel.run("%env NBTOOLKIT_DIALOGS=stdin")
-    assert "Not installed: not-installed-here" in kernel.text(cell, watched=True, answers=["n"])
+    assert "Not installed: absent-here" in kernel.text(cell, watched=True, answers=["n"])
 
 
 def test_chat_goes_on_across_cells_and_a_rerun_replaces_its_turn(kernel):

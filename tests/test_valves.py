@@ -1,12 +1,12 @@
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from nbtoolkit.notebook.forms import Form
-from nbtoolkit.notebook.widgets import Widgets
-from nbtoolkit.toolkit import plugin_of
 from support import loads
 
 import nbtoolkit
+from nbtoolkit.notebook.forms import Form
+from nbtoolkit.notebook.widgets import Widgets
+from nbtoolkit.toolkit import plugin_of
 
 
 def test_assignments_are_validated_at_once_and_apply_to_the_next_call(every_valve):

@@ -126,7 +126,10 @@ def _explain(error: BaseException, source: Source, filename: str) -> LoadError:
         doing = f"Open WebUI cannot describe {error.name}() to a model. "
         if not inspect.isroutine(error.function):
             line = None
-            doing = f"self.{error.name} is callable, so Open WebUI takes it for a tool; name it _{error.name}. "
+            doing = (
+                f"self.{error.name} is callable, so Open WebUI takes it for a tool; "
+                f"name it _{error.name}. "
+            )
         error = error.__cause__
     else:
         line = frames.error_line(error, filename)

@@ -11,12 +11,12 @@ from nbtoolkit.render import text
 _declined: set[str] = set()
 
 
-def offer(packages: list[str], *, ask: bool, upgrade: bool) -> None:
+def offer(packages: list[str], *, ask: bool) -> None:
     if ask and (_declined.issuperset(packages) or not _agrees(packages)):
         _declined.update(packages)
         return
     print(f"Installing {', '.join(packages)}. Interrupt the kernel to stop.")
-    requirements.install(packages, upgrade=upgrade, progress=lambda line: print(text.clean(line)))
+    requirements.install(packages, progress=lambda line: print(text.clean(line)))
 
 
 def _agrees(packages: list[str]) -> bool:

@@ -27,7 +27,6 @@ class ToolkitMagics(Magics):
         argument("--id", help="the plugin's id; in an export of several, the one to load"),
         argument("--quiet", "-q", action="store_true", help="show no panel"),
         argument("--install", action="store_true", help="install missing packages without asking"),
-        argument("--upgrade", action="store_true", help="let that change installed packages too"),
     )
     def load_toolkit(self, args: Namespace, cell: str | None = None) -> None:
         """Load an Open WebUI plugin, bind it to a variable and show its panel.
@@ -87,7 +86,7 @@ class ToolkitMagics(Magics):
     def _bind(self, name: str, source: Source, args: Namespace) -> None:
         bound = self.shell.user_ns.get(name)
         previous = bound._plugin if isinstance(bound, Toolkit) else None
-        install = functools.partial(installing.offer, ask=not args.install, upgrade=args.upgrade)
+        install = functools.partial(installing.offer, ask=not args.install)
         plugin = loading.open_plugin(source, previous, install)
         kit = self.shell.user_ns[name] = bound if plugin is previous else Toolkit(plugin)
         if not args.quiet:
