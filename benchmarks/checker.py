@@ -1,11 +1,11 @@
-"""The checker beside `ast.parse` plus one `ast.walk`: python benchmarks/checker.py [FOLDER]"""
+"""The checker beside `ast.parse` plus one `ast.walk`."""
 
 import ast
-import sys
-import time
-from collections.abc import Callable
+import gc
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from benchmarks.timing import Round, Row, medians, timed
 from nbtoolkit.checks import check_source
 from nbtoolkit.core.source import Source
 
@@ -22,18 +22,31 @@ TOOL = '''
 '''
 
 
-def measure(corpus: Path | None = None) -> list[tuple[str, float, float]]:
-    """Each case's label, our seconds and the peer's seconds: the best of three, taken in turn."""
+def measure(corpus: Path | None = None) -> Iterator[Row]:
     cases = {f"check {lines:,} lines": [_plugin(lines)] for lines in (10_000, 20_000)}
     if corpus:
         sources = map(Source.from_file, sorted(corpus.rglob("*.py")))
-        plugins = [source for source in sources if source.declared_classes and _parses(source)]
+        # Most rules are skipped for a Pipelines file, which would flatter the checker.
+        plugins = [s for s in sources if s.declared_classes and not s.is_pipeline and _parses(s)]
         cases[f"check {len(plugins)} plugin files"] = plugins
-    rows = []
     for label, files in cases.items():
-        rounds = [(_time(check_source, files), _time(_walk, files)) for _ in range(3)]
-        rows.append((label, min(ours for ours, _ in rounds), min(peer for _, peer in rounds)))
-    return rows
+        ours, peer = medians(3, _side(check_source, files), _side(_walk, files))
+        yield label, ours, peer
+
+
+def _side(work: Callable[[Source], object], sources: list[Source]) -> Round:
+    """The checker pauses the garbage collector, so both sides do, and both clear up after."""
+
+    def one_round(_: int) -> None:
+        for source in sources:
+            gc.disable()
+            try:
+                work(source)
+                gc.collect(0)
+            finally:
+                gc.enable()
+
+    return timed(one_round)
 
 
 def _plugin(lines: int) -> Source:
@@ -52,15 +65,3 @@ def _parses(source: Source) -> bool:
 def _walk(source: Source) -> None:
     for _ in ast.walk(ast.parse(source.text)):
         pass
-
-
-def _time(work: Callable[[Source], object], sources: list[Source]) -> float:
-    began = time.process_time()
-    for source in sources:
-        work(source)
-    return time.process_time() - began
-
-
-if __name__ == "__main__":
-    for label, ours, peer in measure(Path(sys.argv[1]) if sys.argv[1:] else None):
-        print(f"{label}: {ours:.3f} s against {peer:.3f} s, {ours / peer:.1f}x")

@@ -11,6 +11,7 @@ _CODES: dict[Severity, str] = {
         hint-unsupported argument-not-coerced result-not-serialisable hook-missing hook-signature
         hook-returns-none pipes-entry payload-misread valves-subscript valve-unknown
         valves-invalid emitter-not-awaited coroutine-not-awaited loop-already-running
+        tool-name-lost hook-result-invalid
     """,
     "warning": """
         class-ignored text-rewritten frontmatter-ignored helper-exposed docstring-missing
@@ -21,7 +22,7 @@ _CODES: dict[Severity, str] = {
         valves-set-in-init valves-copied-in-init valve-default valve-control secret-not-masked
         secret-hard-coded blocking-call status-left-open message-event-lost event-not-stored
         event-malformed event-unknown citations-merged citation-not-shown dialog-never-answered
-        dialog-answer-misread
+        dialog-answer-misread action-result-ignored file-missing
     """,
     "note": "package-undeclared parameter-undocumented stream-event-shape pipe-ignores-task",
 }

@@ -26,6 +26,20 @@ RESERVED = {
 }
 ALL_RESERVED = frozenset().union(*RESERVED.values())
 
+_KEYS = {
+    "__user__": """
+        id email username name role profile_image_url profile_banner_image_url bio gender
+        date_of_birth timezone presence_state status_emoji status_message status_expires_at info
+        settings oauth scim last_active_at updated_at created_at valves
+    """,
+    "event": """
+        schema id event resource operation created_at instance_id version source actor subject
+        data message
+    """,
+}
+# The payloads whose keys are always the same.
+KEYS = {label: frozenset(keys.split()) for label, keys in _KEYS.items()}
+
 
 def payload_name(hook: str) -> str:
     """The keyword under which a hook gets its first argument."""

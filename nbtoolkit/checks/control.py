@@ -90,6 +90,21 @@ def conditions(index: Index, node: ast.AST) -> Iterator[ast.expr]:
             yield from (value for value in parent.values if value is not child)
 
 
+def is_under(index: Index, node: ast.AST, test: str, subject: ast.expr) -> bool:
+    """Whether a condition around the node calls `test` on the subject."""
+    return any(
+        isinstance(call, ast.Call)
+        and last_name(call) == test
+        and last_name(next(iter(call.args), None)) == last_name(subject)
+        for condition in conditions(index, node)
+        for call in ast.walk(condition)
+    )
+
+
+def in_loop(index: Index, node: ast.AST) -> bool:
+    return any(isinstance(p, ast.For | ast.AsyncFor | ast.While) for p, _ in index.ancestors(node))
+
+
 class Tests:
     """Which values a function inspects before it trusts them."""
 

@@ -9,13 +9,15 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
 
-from nbtoolkit.checks.control import conditions
+from nbtoolkit.checks.control import is_under
 from nbtoolkit.checks.index import Binding, Scope, Variable, last_name, start
 from nbtoolkit.checks.resolve import Resolver, block_of
 
 # Anything else that was taken out of a request.
 DATA = "data"
 ITEM = "*"
+# Only the user's messages carry images.
+TEXT_ROLES = frozenset({"system", "assistant", "tool"})
 
 _PARTS = {
     ("__user__", "valves"): "user valves",
@@ -30,7 +32,9 @@ _PARTS = {
     ("message", "content"): "content",
     ("outlet", "messages"): "replies",
     ("replies", ITEM): "reply",
+    ("__files__", ITEM): "file",
 }
+_RETURNED = frozenset({"content", "message", "reply", "model id", "user valves"})
 _SAME_ITEMS = frozenset({"reversed", "list", "sorted", "deepcopy", "copy"})
 
 
@@ -76,7 +80,9 @@ class Flow:
             case ast.BoolOp(ast.Or()):
                 following = [parent]
             case ast.IfExp() if parent.test is not node:
-                following = [parent]
+                following = [] if is_under(index, node, "isinstance", node) else [parent]
+            case ast.Return() if label in _RETURNED:
+                following = self._results(node)
             case ast.Subscript(slice=ast.Slice()) if parent.value is node:
                 following = [parent]
             case ast.For() | ast.comprehension() if parent.iter is node:
@@ -94,14 +100,24 @@ class Flow:
                             yield from ((read, part) for read in self._target(item, part))
         yield from ((read, label) for read in following)
 
+    def _results(self, node: ast.expr) -> Iterator[ast.expr]:
+        """The calls of a helper that picks this value out of a request and does not vet it."""
+        index = self._index
+        function = index.frame(node)
+        binding = index.binding(node)
+        if (
+            (binding and isinstance(binding.node, ast.arg))
+            or any(last_name(call) in ("isinstance", "type") for call in function.all(ast.Call))
+            or any(c.value in TEXT_ROLES for c in function.all(ast.Constant))
+        ):
+            return
+        for call in index.callers.get(function, ()):
+            parent = index.parent[call]
+            yield parent if isinstance(parent, ast.Await) else call
+
     def _argument(self, call: ast.AST, node: ast.expr, label: str) -> Iterator[ast.expr]:
         # Under `if isinstance(x, ...)` the value is whatever that test says it is.
-        if any(
-            isinstance(test, ast.Call)
-            and last_name(test) == "isinstance"
-            and last_name(next(iter(test.args), None)) == last_name(node)
-            for test in conditions(self._index, node)
-        ):
+        if is_under(self._index, node, "isinstance", node):
             return
         if isinstance(call, ast.Call) and (function := self._index.callees.get(call)):
             for name, argument in self._index.arguments(call, function).items():

@@ -75,6 +75,11 @@ class Scope:
     def decorators(self) -> list[str]:
         return [last_name(node) for node in getattr(self.node, "decorator_list", ())]
 
+    @property
+    def is_wrapped(self) -> bool:
+        """Whether a decorator may have changed what a call does."""
+        return not set(self.decorators) <= {"staticmethod", "classmethod"}
+
     def reads(self, name: str) -> list[ast.expr]:
         return self.variables[name].reads if name in self.variables else []
 

@@ -98,6 +98,21 @@ class Plugin(Resolver):
         """Every literal in the file: a cheap way to ask whether it knows of a key at all."""
         return {node.value for node in self.all(ast.Constant)}
 
+    def mentions(self, name: str) -> bool:
+        """Whether the file reads this name anywhere, or has it as an attribute or a string."""
+        return name in self._mentioned or name in self.strings
+
+    @cached_property
+    def _mentioned(self) -> set[str]:
+        names = {n for s in self.scopes.values() for n, v in s.variables.items() if v.reads}
+        return names | {node.attr for node in self.all(ast.Attribute)}
+
+    def is_unused(self, function: Scope) -> bool:
+        """Whether this is a helper that nothing names, as in a wrapper class copied whole."""
+        name = function.name
+        by_host = name in self.tools or name in self.hooks or name.startswith("__")
+        return bool(name) and not (by_host or function.is_wrapped or self.mentions(name))
+
     @cached_property
     def flow(self) -> Flow:
         flow = Flow(self)

@@ -3,8 +3,11 @@
 import __future__
 
 import ast
+import gc
+import re
 import warnings
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 from nbtoolkit.checks.codes import finding
@@ -18,18 +21,32 @@ _URGENCY = {"error": 0, "warning": 1, "note": 2}
 
 
 def read(source: Source) -> list[Finding]:
-    found = sorted(set(_findings(source)), key=lambda f: (f.line, _URGENCY[f.severity], str(f)))
+    with _collector_paused():
+        found = sorted(set(_findings(source)), key=lambda f: (f.line, _URGENCY[f.severity], str(f)))
     return [replace(f, line=f.line + source.first_line - 1) for f in found]
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A large tree lives long enough to set off full collections, each of which walks the whole
+    heap of the process and frees nothing. With the pause it dies young, in one small collection."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _findings(source: Source) -> Iterator[Finding]:
     try:
         tree = _parse(source.text)
     except SyntaxError as error:
-        yield _unparsable(error.lineno or 1, error.msg)
+        yield _unparsable(error.lineno or _first_unreadable(source.text), error.msg)
         return
     except ValueError as error:  # A null byte or a lone surrogate.
-        yield _unparsable(1, str(error))
+        yield _unparsable(_first_unreadable(source.text), str(error))
         return
     except (RecursionError, MemoryError):
         yield _unparsable(1, "the code is nested too deeply")
@@ -49,6 +66,12 @@ def _parse(text: str) -> ast.Module:
         # Only the compiler refuses `await` in a plain `def`, or a parameter named twice.
         compile(text, "<plugin>", "exec", __future__.annotations.compiler_flag, dont_inherit=True)
         return ast.parse(text)
+
+
+def _first_unreadable(text: str) -> int:
+    """Python gives no line for a null byte or a lone surrogate."""
+    found = re.search(r"[\x00\ud800-\udfff]", text)
+    return text.count("\n", 0, found.start()) + 1 if found else 1
 
 
 def _unparsable(line: int, reason: str) -> Finding:

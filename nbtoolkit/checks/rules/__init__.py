@@ -2,6 +2,8 @@
 
 from nbtoolkit.checks.rules import (
     awaits,
+    callables,
+    dialogs,
     events,
     hooks,
     imports,
@@ -19,6 +21,7 @@ _MODULES = (
     loading,
     imports,
     specs,
+    callables,
     returns,
     hooks,
     payloads,
@@ -27,6 +30,7 @@ _MODULES = (
     valve_fields,
     awaits,
     events,
+    dialogs,
     statuses,
 )
 RULES = [rule for module in _MODULES for rule in module.RULES]

@@ -8,6 +8,7 @@ from nbtoolkit.checks.codes import finding
 from nbtoolkit.checks.control import (
     conditions,
     is_caught,
+    is_under,
 )
 from nbtoolkit.checks.index import last_name
 from nbtoolkit.checks.plugin import Plugin
@@ -28,13 +29,11 @@ def dropped(plugin: Plugin) -> Iterator[Finding]:
         call: "an event"
         for label in ("__event_emitter__", "__event_call__")
         for call in plugin.calls_to(label)
+        # The host's emitters are async, so a branch for plain ones never runs.
+        if not is_under(plugin, call, "iscoroutinefunction", call.func)
     }
     for call, callee in plugin.callees.items():
-        if (
-            callee.is_async
-            and not callee.is_generator
-            and set(callee.decorators) <= {"staticmethod", "classmethod"}
-        ):
+        if callee.is_async and not callee.is_generator and not callee.is_wrapped:
             coroutines[call] = "an event" if callee in plugin.emitting else ""
     for call, name in plugin.imported_calls.items():
         if name == "asyncio.sleep" or (name.startswith("open_webui.") and names.is_async(name)):
@@ -55,13 +54,24 @@ def dropped(plugin: Plugin) -> Iterator[Finding]:
             )
 
 
-def _is_dropped(plugin: Plugin, call: ast.Call) -> bool:
+def _is_dropped(plugin: Plugin, call: ast.AST, depth: int = 2) -> bool:
     match plugin.parent[call]:
+        case ast.BoolOp() | ast.IfExp() as choice if isinstance(plugin.parent[choice], ast.Expr):
+            return True
         case ast.Expr():
             return True
         case ast.Return():
             frame = plugin.frame(call)
-            return any(frame is scope for _, scope in plugin.entry_points)
+            if any(frame is scope for _, scope in plugin.entry_points):
+                return True
+            # A helper hands the coroutine on, so its callers decide.
+            callers = plugin.callers.get(frame, []) if depth and not frame.is_wrapped else []
+            uses = [plugin.parent[c] if frame.is_async else c for c in callers]
+            return any(
+                isinstance(use, ast.Await if frame.is_async else ast.Call)
+                and _is_dropped(plugin, use, depth - 1)
+                for use in uses
+            )
         case ast.Assign([ast.Name() as target]) | ast.AnnAssign(ast.Name() as target):
             variable = plugin.variable[target]
             uses = [plugin.parent[read] for read in variable.reads]

@@ -1,15 +1,15 @@
-"""Events that the page drops, misreads or does not keep, and the answers to dialogs."""
+"""Events that the page drops, misreads or does not keep."""
 
 import ast
 import re
+from collections import Counter
 from collections.abc import Iterator
 
 from nbtoolkit.checks.codes import finding
-from nbtoolkit.checks.control import (
-    is_none,
-)
+from nbtoolkit.checks.control import in_loop
 from nbtoolkit.checks.plugin import Plugin
 from nbtoolkit.checks.resolve import Entries
+from nbtoolkit.checks.sends import Send, sends
 from nbtoolkit.core.findings import Finding
 from nbtoolkit.core.message import DIALOG_TYPES, EVENT_TYPES, TEXT_TYPES
 
@@ -24,15 +24,8 @@ _NEEDS = {
     "files": ("files",),
     "embeds": ("embeds",),
 }
+_VARYING = (ast.Name, ast.Subscript, ast.JoinedStr, ast.Call)
 _STORED_AS = {"chat:message:files": "files", "chat:message:embeds": "embeds"}
-
-
-def sent(plugin: Plugin, label: str) -> Iterator[tuple[ast.Call, str, Entries | None]]:
-    """Each call with a known event type, with the event's data where that is known too."""
-    for call in plugin.calls_to(label):
-        event = plugin.entries(call.args[0]) if call.args else None
-        if event and (kind := plugin.text(event.values.get("type"))):
-            yield call, kind, plugin.entries(event.values.get("data"))
 
 
 def envelopes(plugin: Plugin) -> Iterator[Finding]:
@@ -54,8 +47,9 @@ def envelopes(plugin: Plugin) -> Iterator[Finding]:
 
 
 def emitted(plugin: Plugin) -> Iterator[Finding]:
-    keyless = []
-    for call, kind, data in sent(plugin, "__event_emitter__"):
+    citations = []
+    for send in sends(plugin, "__event_emitter__"):
+        call, kind, data = send.at, send.kind, send.data
         if kind in DIALOG_TYPES and kind != "execute":
             yield finding(
                 "dialog-never-answered",
@@ -70,13 +64,8 @@ def emitted(plugin: Plugin) -> Iterator[Finding]:
                 f"The page ignores events of type `{kind}`.",
                 "Use a known type, such as status, notification, source, files or embeds.",
             )
-        elif data and kind in _NEEDS and data.lacks(*_NEEDS[kind]):
-            yield finding(
-                "event-malformed",
-                call,
-                f"This `{kind}` event has no `{_NEEDS[kind][0]}`, so it shows nothing.",
-                f"Put the value under `{_NEEDS[kind][0]}`.",
-            )
+        elif problem := _misshapen(plugin, send):
+            yield finding("event-malformed", call, *problem)
         elif kind in TEXT_TYPES and plugin.kind == "tools":
             yield finding(
                 "message-event-lost",
@@ -94,7 +83,15 @@ def emitted(plugin: Plugin) -> Iterator[Finding]:
                 f"The page shows a `{kind}` event, but the emitter does not store it.",
                 f"Send `{_STORED_AS.get(kind, 'source')}` events.",
             )
-        elif kind in ("source", "citation") and data and "type" not in data.values:
+        elif kind in ("source", "citation") and data and "type" in data.values:
+            if plugin.text(data.values["type"]) not in (None, "code_execution"):
+                yield finding(
+                    "event-not-stored",
+                    call,
+                    "The emitter does not store a citation whose data has a `type`.",
+                    "Move `type` into `source`, or remove it.",
+                )
+        elif kind in ("source", "citation") and data:
             document = plugin.value(data.values.get("document"))
             if data.lacks("document") or isinstance(document, ast.Constant | ast.JoinedStr):
                 yield finding(
@@ -103,75 +100,66 @@ def emitted(plugin: Plugin) -> Iterator[Finding]:
                     "A citation is shown only if its `document` is a list of texts.",
                     'Add `"document": [text]`.',
                 )
-            elif _has_no_key(plugin, data):
-                keyless.append(call)
-    for call in keyless:
-        places = [call, *plugin.callers.get(plugin.frame(call), ())]
-        repeats = any(
-            isinstance(p, ast.For | ast.AsyncFor | ast.While)
-            for place in places
-            for p, _ in plugin.ancestors(place)
+            else:
+                citations.append((call, data))
+    yield from _merged(plugin, citations)
+
+
+def _misshapen(plugin: Plugin, send: Send) -> tuple[str, str] | None:
+    kind, data = send.kind, send.data
+    if not data:
+        return None
+    if kind in _NEEDS and data.lacks(*_NEEDS[kind]):
+        key = _NEEDS[kind][0]
+        return (
+            f"This `{kind}` event has no `{key}`, so it shows nothing.",
+            f"Put the value under `{key}`.",
         )
-        if repeats or len(places) > 2 or len(keyless) > 1:
-            yield finding(
-                "citations-merged",
-                call,
-                "Citations with no `metadata[].source` or `source.id` show as one, under the "
-                "first name.",
-                'Add `"metadata": [{"source": url_or_id}]`.',
-            )
+    if kind == "chat:title":
+        return "The page takes the whole of `data` for the title.", 'Send `"data": title`.'
+    items = plugin.value(data.values.get(kind)) if kind in ("files", "embeds") else None
+    if isinstance(items, ast.Constant | ast.JoinedStr | ast.Dict):
+        return f"The page reads `{kind}` as a list.", "Put the value in a list."
+    return None
 
 
-def _has_no_key(plugin: Plugin, data: Entries) -> bool:
+def _merged(plugin: Plugin, citations: list[tuple[ast.Call, Entries]]) -> Iterator[Finding]:
+    keys = [_fixed_key(plugin, data) for _, data in citations]
+    counts = Counter(keys)
+    for (call, data), key in zip(citations, keys, strict=True):
+        places = [call, *plugin.callers.get(plugin.frame(call), ())]
+        repeats = len(places) > 2 or any(in_loop(plugin, place) for place in places)
+        source = plugin.entries(data.values.get("source"))
+        if key == "" and (repeats or counts[key] > 1):
+            reason = "with no `metadata[].source` or `source.id`"
+        elif (
+            key
+            and repeats
+            and source
+            and isinstance(plugin.value(source.values.get("name")), _VARYING)
+        ):
+            # Passages of one source belong together, but these each have a name of their own.
+            reason = "that share one key"
+        else:
+            continue
+        yield finding(
+            "citations-merged",
+            call,
+            f"Citations {reason} show as one, under the first name.",
+            'Give each its own: `"metadata": [{"source": url_or_id}]`.',
+        )
+
+
+def _fixed_key(plugin: Plugin, data: Entries) -> str | None:
+    """What the page groups this citation by: "" if nothing, None if that is not a literal."""
     source = plugin.entries(data.values.get("source"))
     metadata = plugin.value(data.values.get("metadata"))
     details = [plugin.entries(item) for item in getattr(metadata, "elts", [metadata])]
-    return bool(source and source.lacks("id")) and (
-        data.lacks("metadata") or all(d and d.lacks("source") for d in details)
-    )
+    if data.lacks("metadata") or all(d and d.lacks("source") for d in details):
+        if not source:
+            return None
+        return "" if source.lacks("id") else plugin.text(source.values.get("id"))
+    return plugin.text(details[0].values.get("source")) if details[0] else None
 
 
-def dialogs(plugin: Plugin) -> Iterator[Finding]:
-    for call, kind, _ in sent(plugin, "__event_call__"):
-        if kind not in DIALOG_TYPES and not kind.startswith(("execute:", "request:")):
-            yield finding(
-                "dialog-never-answered",
-                call,
-                f"The page never answers a `{kind}` event, so this call waits for good.",
-                "Send it with `__event_emitter__`.",
-            )
-        answer = plugin.parent[call]
-        if kind not in ("confirmation", "input") or not isinstance(answer, ast.Await):
-            continue
-        uses: list[ast.expr] = [answer]
-        match plugin.parent[answer]:
-            case ast.Assign([ast.Name() as target]):
-                uses = plugin.variable[target].reads
-        compared = [p for use in uses if isinstance(p := plugin.parent[use], ast.Compare)]
-        if any(map(plugin.tests.of_type, uses)) or any(
-            not is_none(c.comparators[0]) for c in compared
-        ):
-            continue
-        tested = [
-            use
-            for use in uses
-            if isinstance(plugin.parent[use], ast.If | ast.IfExp | ast.UnaryOp | ast.BoolOp)
-        ]
-        if kind == "confirmation" and tested:
-            yield finding(
-                "dialog-answer-misread",
-                tested[0],
-                'A timeout or a closed tab answers `{"error": ...}`, which is truthy and so '
-                "counts as yes.",
-                "Test `answer is True`.",
-            )
-        elif compared and not tested:
-            yield finding(
-                "dialog-answer-misread",
-                compared[0],
-                "Cancel answers False, not None.",
-                "Test `answer is True`, or `isinstance(answer, str)` for an input.",
-            )
-
-
-RULES = (envelopes, emitted, dialogs)
+RULES = (envelopes, emitted)

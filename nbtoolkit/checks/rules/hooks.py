@@ -10,6 +10,7 @@ from nbtoolkit.checks.contract import ALL_RESERVED, HOOKS, RESERVED, payload_nam
 from nbtoolkit.checks.control import (
     results,
 )
+from nbtoolkit.checks.flow import lookup
 from nbtoolkit.checks.index import Function
 from nbtoolkit.checks.plugin import Plugin
 from nbtoolkit.core.findings import Finding
@@ -106,6 +107,24 @@ def signatures(plugin: Plugin) -> Iterator[Finding]:
                 )
 
 
+def keyword_arguments(plugin: Plugin) -> Iterator[Finding]:
+    for role, method in plugin.entry_points:
+        rest = method.node.args.kwarg if isinstance(method.node, Function) else None
+        if not rest or role == "event" or method.is_wrapped or method in plugin.callers:
+            continue
+        named = {parameter.arg for parameter, _ in method.parameters()}
+        for read in method.reads(rest.arg):
+            taken, key = lookup(plugin, read) or (read, "")
+            if key in RESERVED[role] and key not in named:
+                yield finding(
+                    "reserved-not-passed",
+                    taken,
+                    f"Open WebUI passes `{key}` only to a parameter of that name, never in "
+                    f"`**{rest.arg}`.",
+                    f"Add `{key}` to the signature.",
+                )
+
+
 def manifold(plugin: Plugin) -> Iterator[Finding]:
     if plugin.kind != "pipe" or not plugin.cls:
         return
@@ -115,10 +134,20 @@ def manifold(plugin: Plugin) -> Iterator[Finding]:
         if pipes
         else [b.value for b in plugin.members(plugin.cls, "pipes")]
     )
+    for parameter, default in pipes.parameters() if pipes and not pipes.is_wrapped else ():
+        if default is None:
+            yield finding(
+                "hook-signature",
+                parameter,
+                "Open WebUI calls `pipes` with no arguments, so the pipe's models are not listed.",
+                f"Remove `{parameter.arg}`.",
+            )
+    ids = set()
     for value in map(plugin.value, lists):
         items = [value.elt] if isinstance(value, ast.ListComp) else getattr(value, "elts", [])
         for item in items:
             entries = plugin.entries(item)
+            ids.add(plugin.text(entries.values.get("id")) if entries else None)
             if plugin.text(item) or (entries and (entries.lacks("id") or entries.lacks("name"))):
                 yield finding(
                     "pipes-entry",
@@ -127,6 +156,18 @@ def manifold(plugin: Plugin) -> Iterator[Finding]:
                     'Give each as `{"id": ..., "name": ...}`.',
                 )
     for node in plugin.flow.holding("model id") if lists else ():
+        match plugin.parent[node]:
+            case ast.Compare(left, [ast.Eq()], [right]) if left is node and not _is_rebound(
+                plugin, node
+            ):
+                if (bare := plugin.text(right)) and bare in ids:
+                    yield finding(
+                        "manifold-prefix",
+                        node,
+                        "The model id starts with the function's own id, so it never equals "
+                        f"`{bare}`.",
+                        'Use `body["model"].split(".", 1)[1]`.',
+                    )
         match plugin.parent[plugin.parent[node]]:
             case ast.Call(ast.Attribute(subject, "removeprefix" | "replace"), [first, *_]) if (
                 subject is node
@@ -142,4 +183,9 @@ def manifold(plugin: Plugin) -> Iterator[Finding]:
                     )
 
 
-RULES = (hook_names, signatures, manifold)
+def _is_rebound(plugin: Plugin, node: ast.expr) -> bool:
+    variable = plugin.variable.get(node)
+    return bool(variable and len(variable.bindings) > 1)
+
+
+RULES = (hook_names, signatures, keyword_arguments, manifold)

@@ -10,13 +10,14 @@ from nbtoolkit.checks.control import (
     ANY_ERROR,
     is_caught,
 )
-from nbtoolkit.checks.index import end
+from nbtoolkit.checks.index import end, last_name
 from nbtoolkit.checks.plugin import Plugin
 from nbtoolkit.core.findings import Finding
 from nbtoolkit.core.source import HOST_VERSION
 from nbtoolkit.host import names
 
 _REWRITTEN = re.compile(r"from ((?:utils|apps|main|config)[\w.]*)")
+_FILE_ERRORS = ("OSError", "FileNotFoundError")
 _IMPORT_ERRORS = (*ANY_ERROR, "ImportError", "ModuleNotFoundError")
 
 
@@ -66,9 +67,14 @@ def imports(plugin: Plugin) -> Iterator[Finding]:
     for plain in plugin.all(ast.Import):
         for alias in () if _is_optional(plugin, plain) else plain.names:
             yield from _module(plugin, plain, alias.name, [])
+    for call, name in plugin.imported_calls.items():
+        if name == "importlib.import_module" and call.args:
+            module = plugin.text(call.args[0]) or ""
+            if module.startswith("open_webui.") and not _is_optional(plugin, call):
+                yield from _module(plugin, call, module, [])
 
 
-def _is_optional(plugin: Plugin, node: ast.stmt) -> bool:
+def _is_optional(plugin: Plugin, node: ast.AST) -> bool:
     # An import under an `if` or in an `except` is a fallback, or is for type checkers.
     around = (parent for parent, _ in plugin.ancestors(node))
     return any(isinstance(p, ast.If | ast.ExceptHandler) for p in around) or is_caught(
@@ -77,7 +83,7 @@ def _is_optional(plugin: Plugin, node: ast.stmt) -> bool:
 
 
 def _module(
-    plugin: Plugin, node: ast.stmt, module: str, aliases: list[ast.alias]
+    plugin: Plugin, node: ast.AST, module: str, aliases: list[ast.alias]
 ) -> Iterator[Finding]:
     top, path = module.partition(".")[0], plugin.source.path
     if top in sys.stdlib_module_names:
@@ -142,4 +148,27 @@ def host_methods(plugin: Plugin) -> Iterator[Finding]:
                 )
 
 
-RULES = (rewritten_text, imports, host_methods)
+def neighbours(plugin: Plugin) -> Iterator[Finding]:
+    for call in plugin.all(ast.Call) if plugin.module.reads("__file__") else ():
+        match call:
+            case ast.Call(ast.Name("open"), [path]) | ast.Call(
+                ast.Name("open"), [path, ast.Constant("r" | "rb")]
+            ):
+                pass
+            case ast.Call(ast.Attribute(path, "read_text" | "read_bytes")):
+                pass
+            case _:
+                continue
+        parts = (plugin.value(n) or n for n in ast.walk(path) if isinstance(n, ast.expr))
+        beside = any(last_name(n) == "__file__" for part in parts for n in ast.walk(part))
+        if beside and not (_is_optional(plugin, call) or is_caught(plugin, call, _FILE_ERRORS)):
+            yield finding(
+                "file-missing",
+                call,
+                "On the server `__file__` names a temporary copy, with none of your files beside "
+                "it.",
+                "Put the data in this file, or take its path from a valve.",
+            )
+
+
+RULES = (rewritten_text, imports, host_methods, neighbours)

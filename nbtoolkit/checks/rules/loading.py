@@ -91,7 +91,9 @@ def front_matter(plugin: Plugin) -> Iterator[Finding]:
             continue
         listed = not value and any(s.strip().startswith("-") for s in lines[number : number + 1])
         if key not in ("requirements", "required_open_webui_version") or key not in entries:
-            if value:
+            # Beside a working line, one such as `Requires:` is prose.
+            meant = "required_open_webui_version" if "version" in key.lower() else "requirements"
+            if value and meant not in entries:
                 yield finding(
                     "frontmatter-ignored",
                     number,

@@ -4,17 +4,19 @@ import ast
 from collections.abc import Iterator
 
 from nbtoolkit.checks.codes import finding
+from nbtoolkit.checks.contract import KEYS
 from nbtoolkit.checks.control import (
     ANY_ERROR,
     conditions,
     is_caught,
 )
-from nbtoolkit.checks.flow import lookup
+from nbtoolkit.checks.flow import ITEM, TEXT_ROLES, lookup
 from nbtoolkit.checks.index import last_name, start
 from nbtoolkit.checks.plugin import Plugin
 from nbtoolkit.core.findings import Finding
 
-_DICTS = ("__user__", "__metadata__", "__model__", "inlet", "outlet", "pipe", "action")
+_BODIES = ("inlet", "request", "outlet", "pipe", "action", "event")
+_DICTS = (*_BODIES, "__user__", "__metadata__", "__model__", "file", "message", "reply")
 _IN_METADATA = dict.fromkeys(
     ("chat_id", "session_id", "message_id"), "Read it from `__metadata__`."
 )
@@ -25,6 +27,7 @@ _ABSENT = {
     },
     "pipe": _IN_METADATA | {"metadata": "Add a `__metadata__` parameter."},
     "inlet": _IN_METADATA,
+    "outlet": {"metadata": "Add a `__metadata__` parameter."},
 }
 _TEXT_METHODS = frozenset(dir(str)) - frozenset(dir(list))
 
@@ -87,6 +90,38 @@ def lookups(plugin: Plugin) -> Iterator[Finding]:
             )
 
 
+def subscripts(plugin: Plugin) -> Iterator[Finding]:
+    for label in (*KEYS, "__model__"):
+        for node in plugin.flow.holding(label):
+            taken, key = lookup(plugin, node) or (node, ITEM)
+            known = key in KEYS[label] if label in KEYS else key != "info"
+            if known or key == ITEM or not _is_unguarded(plugin, node, taken, key):
+                continue
+            if label in KEYS:
+                yield finding(
+                    "payload-misread",
+                    taken,
+                    f"Open WebUI puts no `{key}` here, so this raises KeyError.",
+                    f"The keys are {', '.join(sorted(KEYS[label]))}.",
+                )
+            else:
+                yield finding(
+                    "payload-misread",
+                    taken,
+                    "A model with no saved settings has no `info`, so this raises KeyError.",
+                    'Use `.get("info", {})`.',
+                    "warning",
+                )
+
+
+def _is_unguarded(plugin: Plugin, whole: ast.expr, taken: ast.expr, key: str) -> bool:
+    if not isinstance(taken, ast.Subscript) or plugin.is_mutated(whole):
+        return False
+    uses = (plugin.parent[c] for c in plugin.frame(taken).all(ast.Constant) if c.value == key)
+    tested = any(isinstance(use, ast.Compare | ast.Call) for use in uses)
+    return not tested and not is_caught(plugin, taken, (*ANY_ERROR, "KeyError"))
+
+
 def list_content(plugin: Plugin) -> Iterator[Finding]:
     for node in plugin.flow.holding("content"):
         match plugin.parent[node]:
@@ -102,14 +137,13 @@ def list_content(plugin: Plugin) -> Iterator[Finding]:
                 pass
             case _:
                 continue
-        # Only the user's messages carry images.
         tests = {
             n.value
             for test in conditions(plugin, node)
             for n in ast.walk(test)
             if isinstance(n, ast.Constant)
         }
-        if not plugin.tests.of_type(node) and not tests & {"system", "assistant", "tool"}:
+        if not plugin.tests.of_type(node) and not tests & TEXT_ROLES:
             yield finding(
                 "content-is-list",
                 node,
@@ -125,7 +159,8 @@ def outlet(plugin: Plugin) -> Iterator[Finding]:
         return
     for node in plugin.flow.holding("reply") if "output" not in plugin.strings else ():
         taken, key = lookup(plugin, node) or (node, "")
-        if key == "content" and isinstance(getattr(taken, "ctx", None), ast.Store):
+        stored = key == "content" and isinstance(getattr(taken, "ctx", None), ast.Store)
+        if stored or _updates_content(plugin, node):
             yield finding(
                 "outlet-content-only",
                 taken,
@@ -133,8 +168,14 @@ def outlet(plugin: Plugin) -> Iterator[Finding]:
                 "old text.",
                 "Change the text in the message's `output` items too.",
             )
-    for error in hook.all(ast.Raise):
-        if error.exc and not is_caught(plugin, error, (*ANY_ERROR, last_name(error.exc))):
+    raises: list[tuple[ast.Raise, ast.AST]] = [(error, error) for error in hook.all(ast.Raise)]
+    for statement in hook.all(ast.Expr):
+        # A helper whose result is not used, and that raises, is there to refuse the reply.
+        call = statement.value.value if isinstance(statement.value, ast.Await) else statement.value
+        if isinstance(call, ast.Call) and (guard := plugin.callees.get(call)):
+            raises += [(e, call) for e in guard.all(ast.Raise) if not guard.all(ast.Try)]
+    for error, place in raises:
+        if error.exc and not is_caught(plugin, place, (*ANY_ERROR, last_name(error.exc))):
             yield finding(
                 "outlet-raises",
                 error,
@@ -142,6 +183,14 @@ def outlet(plugin: Plugin) -> Iterator[Finding]:
                 "outlets are skipped.",
                 "Replace the reply's text, or refuse in `inlet`.",
             )
+
+
+def _updates_content(plugin: Plugin, message: ast.expr) -> bool:
+    match plugin.parent[plugin.parent[message]]:
+        case ast.Call(ast.Attribute(subject, "update"), args, keywords) if subject is message:
+            given = plugin.entries(args[0]) if args else None
+            return "content" in (given.values if given else [k.arg for k in keywords])
+    return False
 
 
 def stream(plugin: Plugin) -> Iterator[Finding]:
@@ -156,4 +205,4 @@ def stream(plugin: Plugin) -> Iterator[Finding]:
         )
 
 
-RULES = (lookups, list_content, outlet, stream)
+RULES = (lookups, subscripts, list_content, outlet, stream)

@@ -9,11 +9,12 @@ from nbtoolkit.checks.contract import payload_name
 from nbtoolkit.checks.control import (
     ANY_ERROR,
     falls_through,
+    in_loop,
     is_caught,
     is_none,
     results,
 )
-from nbtoolkit.checks.index import Scope, last_name
+from nbtoolkit.checks.index import Scope, last_name, start
 from nbtoolkit.checks.plugin import Plugin
 from nbtoolkit.core.findings import Finding
 
@@ -27,6 +28,24 @@ def _empty_exits(function: Scope) -> list[ast.AST]:
     return [*exits, function.node] if function.body and falls_through(function.body) else exits
 
 
+def _gives_nothing(plugin: Plugin, returned: ast.expr | None) -> bool:
+    """Whether this is the result of the emitter, or of a helper that has none."""
+    value = plugin.value(returned)
+    call = value.value if isinstance(value, ast.Await) else value
+    if not isinstance(call, ast.Call):
+        return False
+    helper = plugin.callees.get(call)
+    if not helper:
+        return "__event_emitter__" in plugin.flow.labels(call.func)
+    return (
+        helper.name not in ("", "__init__")
+        and helper.is_async == (call is not value)
+        and not (helper.is_generator or helper.is_wrapped)
+        and falls_through(helper.body)
+        and all(is_none(result) for _, result in results(helper))
+    )
+
+
 def tool_results(plugin: Plugin) -> Iterator[Finding]:
     for name, tool in plugin.tools.items():
         if tool.is_generator:
@@ -37,7 +56,8 @@ def tool_results(plugin: Plugin) -> Iterator[Finding]:
                 "Collect the pieces and return them.",
             )
             continue
-        for node in () if tool in plugin.callers else _empty_exits(tool):
+        empty = _empty_exits(tool) + [s for s, v in results(tool) if _gives_nothing(plugin, v)]
+        for node in () if tool in plugin.callers else empty:
             yield finding(
                 "tool-returns-none",
                 node,
@@ -105,6 +125,19 @@ def _misread(plugin: Plugin, value: ast.expr | None) -> tuple[str, str] | None:
 def filter_results(plugin: Plugin) -> Iterator[Finding]:
     for name, hook in plugin.hooks.items() if plugin.kind == "filter" else ():
         fix = f"Return `{payload_name(name)}` on every path."
+        for statement, returned in results(hook) if name in ("inlet", "request") else ():
+            value = plugin.value(returned)
+            if not is_none(value) and (
+                isinstance(value, ast.Constant | ast.JoinedStr | ast.List | ast.Tuple)
+                or (value and plugin.flow.labels(value) == {"__messages__"})
+            ):
+                yield finding(
+                    "hook-result-invalid",
+                    statement,
+                    f"What `{name}` returns becomes the request, so anything but a dict ends the "
+                    "chat in an error.",
+                    "Return `body`. To refuse a request, raise an exception.",
+                )
         for node in _empty_exits(hook):
             if name in ("inlet", "request"):
                 yield finding(
@@ -154,28 +187,58 @@ def pipe_results(plugin: Plugin) -> Iterator[Finding]:
                 "A list, or a dict that is not a chat completion, gives an empty message.",
                 "Return a string.",
             )
-    for piece in pipe.all(ast.Yield):
-        text = (
-            piece.value.values[0]
-            if isinstance(piece.value, ast.JoinedStr) and piece.value.values
-            else piece.value
-        )
-        if re.match(r"data:\s*[^\s{\[]", plugin.text(text) or ""):
+    returned_calls = (plugin.value(value) for _, value in results(pipe))
+    inner = (plugin.callees.get(call) for call in returned_calls if isinstance(call, ast.Call))
+    for function in {pipe, *inner}:
+        if function and function.is_generator:
+            yield from _stream(plugin, function)
+
+
+def _stream(plugin: Plugin, generator: Scope) -> Iterator[Finding]:
+    pieces = generator.all(ast.Yield)
+    for piece in pieces:
+        value = plugin.value(piece.value)
+        parts = value.values if isinstance(value, ast.JoinedStr) else [value]
+        text = "".join(plugin.text(part) or "{}" for part in parts)
+        if re.match(r"data:.*\n\s*data:", text):
+            yield finding(
+                "pipe-data-prefix",
+                piece,
+                "Each item is read as one `data:` line, so two in one item are both lost.",
+                "Yield them one at a time.",
+            )
+        elif re.match(r"data:\s*[^\s{\[]", text):
             yield finding(
                 "pipe-data-prefix",
                 piece,
                 "Text that starts with `data:` is taken for a raw stream line and disappears.",
                 "Start it differently, or yield a chunk dict.",
             )
-    for error in pipe.all(ast.Raise) if pipe.is_generator else ():
-        if error.exc and not is_caught(plugin, error, (*ANY_ERROR, last_name(error.exc))):
+    for error in generator.all(ast.Raise):
+        # Before the first piece there is nothing to cut off, and the page shows the error.
+        begun = any(start(p) < start(error) for p in pieces) or in_loop(plugin, error)
+        if begun and error.exc and not is_caught(plugin, error, (*ANY_ERROR, last_name(error.exc))):
             yield finding(
                 "pipe-raises-midstream",
                 error,
-                "An exception in a generator cuts the stream off: no error and no finish chunk "
-                "is sent.",
+                "An exception in a generator cuts the stream off with no error chunk, and the "
+                "text so far is not stored.",
                 "Yield the error as text, then return.",
             )
 
 
-RULES = (tool_results, filter_results, pipe_results)
+def action_results(plugin: Plugin) -> Iterator[Finding]:
+    action = plugin.hooks.get("action")
+    for statement, returned in results(action) if action else ():
+        entries = plugin.entries(returned)
+        if entries and "content" in entries.values and entries.lacks("messages"):
+            yield finding(
+                "action-result-ignored",
+                statement,
+                "The page applies only the `messages` of an action's result, so this `content` "
+                "is never shown.",
+                'Return `{"messages": [{"id": body["id"], ...}]}`, or emit an event.',
+            )
+
+
+RULES = (tool_results, filter_results, pipe_results, action_results)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from nbtoolkit.checks.codes import finding
-from nbtoolkit.checks.index import Function, Scope, last_name
+from nbtoolkit.checks.index import Function, Scope, end, last_name, start
 from nbtoolkit.checks.plugin import Plugin
 from nbtoolkit.core.findings import Finding
 
@@ -19,8 +19,9 @@ _JSON_ATTRIBUTES = frozenset(dir(dict) + dir(str))
 
 def docstrings(plugin: Plugin) -> Iterator[Finding]:
     for name, tool in plugin.tools.items():
-        assert isinstance(tool.node, Function | ast.Lambda)
-        text = "" if isinstance(tool.node, ast.Lambda) else ast.get_docstring(tool.node) or ""
+        if not isinstance(tool.node, Function):
+            continue
+        text = ast.get_docstring(tool.node) or ""
         if _is_helper(plugin, tool, text):
             yield finding(
                 "helper-exposed",
@@ -49,13 +50,9 @@ def docstrings(plugin: Plugin) -> Iterator[Finding]:
         ]
         unread = _described_otherwise(text) if bare else set()
         if lost := [parameter for parameter in bare if parameter in unread]:
-            heading = (
-                re.search(
-                    r"(?m)^\s*(Args|Arguments|Parameters|:param|@param)",
-                    ast.get_docstring(tool.node, clean=False) or "",
-                )
-                if isinstance(tool.node, Function)
-                else None
+            heading = re.search(
+                r"(?m)^\s*(Args|Arguments|Parameters|:param|@param)",
+                ast.get_docstring(tool.node, clean=False) or "",
             )
             line = tool.body[0].lineno + (
                 heading.string.count("\n", 0, heading.end()) if heading else 0
@@ -113,6 +110,15 @@ def parameters(plugin: Plugin) -> Iterator[Finding]:
         for parameter, default in tool.parameters():
             name = parameter.arg
             yield from _hint(plugin, parameter.annotation, sent=not name.startswith("_"))
+            if _is_refused(tool.node, name, default):
+                yield finding(
+                    "parameter-unusable",
+                    parameter,
+                    f"Pydantic refuses `{name}` as a field of the spec, so the file cannot be "
+                    "saved.",
+                    "Rename the parameter.",
+                    "error",
+                )
             if name.startswith("_"):
                 continue
             if parameter in args.posonlyargs:
@@ -146,6 +152,26 @@ def parameters(plugin: Plugin) -> Iterator[Finding]:
             yield from _uncoerced(plugin, tool, parameter)
 
 
+def _is_refused(tool: Function, name: str, default: ast.expr | None) -> bool:
+    if name.startswith("_") and not name.startswith("__"):
+        described = re.search(rf":param {name}:[ \t]*\S", ast.get_docstring(tool) or "")
+        return bool(described) or last_name(default) == "Field"
+    return name == "model_config"
+
+
+def _named_early(plugin: Plugin, hint: ast.expr) -> str | None:
+    """A class that this model's fields name before the file has defined it."""
+    model = plugin.definition(hint)
+    if not model or "BaseModel" not in plugin.foreign_bases(model):
+        return None
+    for field in () if plugin.mentions("model_rebuild") else model.all(ast.AnnAssign):
+        for node in ast.walk(field.annotation):
+            used = plugin.definition(node) if isinstance(node, ast.Name) else None
+            if used and used.outer is plugin.module and start(used.node) > end(model.node):
+                return used.name
+    return None
+
+
 def _hint(plugin: Plugin, hint: ast.expr | None, *, sent: bool) -> Iterator[Finding]:
     if hint is None or any(alias.name == "*" for alias in plugin.all(ast.alias)):
         return
@@ -177,6 +203,14 @@ def _hint(plugin: Plugin, hint: ast.expr | None, *, sent: bool) -> Iterator[Find
                     f"Open WebUI looks up hints at the top level of the file, finds no `{name}` "
                     "and refuses the file.",
                     f"Define or import `{name}` there, outside `TYPE_CHECKING`.",
+                )
+            case ast.Name(name) if sent and (later := _named_early(plugin, node)):
+                yield finding(
+                    "hint-unresolved",
+                    hint,
+                    f"`{name}` names `{later}` before it is defined, so Open WebUI refuses the "
+                    "file.",
+                    f"Move `{later}` above `{name}`.",
                 )
             case ast.Name() | ast.Attribute() | ast.List() if sent and _has_no_schema(
                 plugin, node, hint

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from nbtoolkit.checks.codes import finding
 from nbtoolkit.checks.contract import ALL_RESERVED
 from nbtoolkit.checks.flow import DATA
-from nbtoolkit.checks.index import end, last_name, start
+from nbtoolkit.checks.index import Scope, end, last_name, start
 from nbtoolkit.checks.plugin import Plugin
 from nbtoolkit.core.findings import Finding
 
@@ -17,6 +17,7 @@ _PER_REQUEST = frozenset(
         "argument",
         "content",
         "message",
+        "file",
         "user valves",
         "model id",
         "pipe",
@@ -29,7 +30,7 @@ _PER_REQUEST = frozenset(
 def request_state(plugin: Plugin) -> Iterator[Finding]:
     for _, method in plugin.entry_points:
         pause = max(map(start, method.all(ast.Await)), default=(0, 0))
-        for assignment in method.all(ast.Assign):
+        for assignment, place in _assignments(plugin, method):
             target = assignment.targets[0]
             variable = plugin.variable.get(target)
             if not (
@@ -38,11 +39,11 @@ def request_state(plugin: Plugin) -> Iterator[Finding]:
                 and _from_request(plugin, assignment.value)
             ):
                 continue
-            if any(isinstance(p, ast.AsyncWith) for p, _ in plugin.ancestors(assignment)):
+            if any(isinstance(p, ast.AsyncWith) for p, _ in plugin.ancestors(place)):
                 continue  # Perhaps under a lock.
-            following = [
-                end(node) for node in method.all(ast.Await) if start(node) > start(assignment)
-            ][:1]
+            following = [end(node) for node in method.all(ast.Await) if start(node) > start(place)][
+                :1
+            ]
             for read in variable.reads:
                 frame = plugin.frame(read)
                 if frame is method:
@@ -61,6 +62,16 @@ def request_state(plugin: Plugin) -> Iterator[Finding]:
                         "Keep it in a local variable, or in `__metadata__` between hooks.",
                     )
                     break
+
+
+def _assignments(plugin: Plugin, method: Scope) -> Iterator[tuple[ast.Assign, ast.AST]]:
+    """Those of a method and of the setters that it calls, each with its place in the method."""
+    yield from ((assignment, assignment) for assignment in method.all(ast.Assign))
+    for call in method.all(ast.Call):
+        helper = plugin.callees.get(call)
+        if helper and helper is plugin.methods.get(helper.name) and not helper.is_async:
+            # One under a condition is more likely a cache that is being filled.
+            yield from ((node, call) for node in helper.body if isinstance(node, ast.Assign))
 
 
 def _from_request(plugin: Plugin, value: ast.expr) -> bool:

@@ -10,6 +10,8 @@ from nbtoolkit.checks.control import (
 )
 from nbtoolkit.checks.index import Scope, end
 from nbtoolkit.checks.plugin import Plugin
+from nbtoolkit.checks.resolve import Entries
+from nbtoolkit.checks.sends import Arguments
 from nbtoolkit.core.findings import Finding
 
 # The call that opened the last status; False once it is closed or may be; None before any.
@@ -122,11 +124,22 @@ class _Walker:
     def _effect(self, node: ast.AST, known: dict[str, object], depth: int) -> State:
         plugin = self._plugin
 
+        arguments = Arguments(plugin)
+
         def constant(value: ast.expr | None) -> object:
-            return (
-                known[value.id]
-                if isinstance(value, ast.Name) and value.id in known
-                else plugin.constant(value)
+            """A literal's value, or the node of a dict that is never changed."""
+            value = arguments.resolve(value)
+            if isinstance(value, ast.Name) and value.id in known:
+                found = known[value.id]
+            else:
+                found = plugin.value(value)
+                found = found if isinstance(found, ast.Dict) else plugin.constant(value)
+            return ... if plugin.is_mutated(value) else found
+
+        def entries(value: ast.expr | None) -> Entries | None:
+            found = constant(value)
+            return plugin.entries(
+                found if isinstance(found, ast.Dict) else arguments.resolve(value)
             )
 
         if not isinstance(node, ast.Call):
@@ -139,14 +152,16 @@ class _Walker:
                 for p, _ in helper.parameters()
                 if len(helper.variables[p.arg].bindings) == 1
             )
-            flags = tuple((name, v) for name, v in values if isinstance(v, bool) or v == "status")
+            flags = tuple(
+                (name, v) for name, v in values if isinstance(v, bool | ast.Dict) or v == "status"
+            )
             state = _merge([state for _, state in self.exits(helper, flags, depth + 1)], None)
             return node if state else state
-        event = plugin.entries(node.args[0]) if node.args else None
+        event = entries(node.args[0]) if node.args else None
         kind = constant(event.values.get("type")) if event else ...
         if not event or kind != "status":
             return False if kind is ... else None
-        data = plugin.entries(event.values.get("data"))
+        data = entries(event.values.get("data"))
         if not data or not data.complete or constant(data.values.get("done")) is not False:
             return False
         return node if data.lacks("hidden") or constant(data.values["hidden"]) is False else False

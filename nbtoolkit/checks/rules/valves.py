@@ -80,7 +80,7 @@ def constructor(plugin: Plugin) -> Iterator[Finding]:
                     "saved.",
                     "Give it a default.",
                 )
-    for assignment in init.all(ast.Assign):
+    for assignment in (node for step in _set_up(plugin, init) for node in step.all(ast.Assign)):
         target = assignment.targets[0]
         if not isinstance(target, ast.Attribute) or target.attr == "valves":
             continue
@@ -108,7 +108,10 @@ def constructor(plugin: Plugin) -> Iterator[Finding]:
                     "for every user.",
                     'Read `__user__["valves"]` in the method.',
                 )
-            elif any(_copies_valves(plugin, node, init) for node in ast.walk(assignment.value)):
+            elif any(
+                _copies_valves(plugin, node, plugin.frame(assignment))
+                for node in ast.walk(assignment.value)
+            ):
                 yield finding(
                     "valves-copied-in-init",
                     assignment,
@@ -116,6 +119,16 @@ def constructor(plugin: Plugin) -> Iterator[Finding]:
                     "always reflects the defaults.",
                     "Read `self.valves` in the method that needs it.",
                 )
+
+
+def _set_up(plugin: Plugin, init: Scope) -> Iterator[Scope]:
+    """`__init__`, and the methods that nothing else uses."""
+    yield init
+    for name, method in plugin.methods.items():
+        reads = plugin.reads_of(name)
+        by_host = name in plugin.tools or name in plugin.hooks or name == "pipes"
+        if not by_host and method in plugin.callers and {plugin.frame(r) for r in reads} == {init}:
+            yield method
 
 
 def _copies_valves(plugin: Plugin, node: ast.AST, init: Scope) -> bool:

@@ -1,0 +1,73 @@
+"""Questions that the page never answers, and answers that the plugin misreads."""
+
+import ast
+from collections.abc import Iterator
+
+from nbtoolkit.checks.codes import finding
+from nbtoolkit.checks.control import is_none
+from nbtoolkit.checks.plugin import Plugin
+from nbtoolkit.checks.sends import Send, sends
+from nbtoolkit.core.findings import Finding
+from nbtoolkit.core.message import DIALOG_TYPES
+
+_HELPERS = 2
+
+
+def dialogs(plugin: Plugin) -> Iterator[Finding]:
+    for send in sends(plugin, "__event_call__"):
+        kind = send.kind
+        if kind not in DIALOG_TYPES and not kind.startswith(("execute:", "request:")):
+            yield finding(
+                "dialog-never-answered",
+                send.at,
+                f"The page never answers a `{kind}` event, so this call waits for good.",
+                "Send it with `__event_emitter__`.",
+            )
+        if kind in ("confirmation", "input"):
+            yield from _answer(plugin, send, send.call, _HELPERS)
+
+
+def _answer(plugin: Plugin, send: Send, call: ast.Call, depth: int) -> Iterator[Finding]:
+    answer = plugin.parent[call]
+    if not isinstance(answer, ast.Await):
+        return
+    uses: list[ast.expr] = [answer]
+    match plugin.parent[answer]:
+        case ast.Assign([ast.Name() as target]) | ast.AnnAssign(ast.Name() as target):
+            uses = plugin.variable[target].reads
+        case ast.NamedExpr(target) as named:
+            uses = [named, *plugin.variable[target].reads]
+    compared = [p for use in uses if isinstance(p := plugin.parent[use], ast.Compare)]
+    if any(map(plugin.tests.of_type, uses)) or any(not is_none(c.comparators[0]) for c in compared):
+        return
+    tested = [use for use in uses if _is_tested(plugin.parent[use])]
+    if send.kind == "confirmation" and tested:
+        yield finding(
+            "dialog-answer-misread",
+            tested[0],
+            'A timeout or a closed tab answers `{"error": ...}`, which is truthy and so counts '
+            "as yes.",
+            "Test `answer is True`.",
+        )
+    elif compared and not tested:
+        yield finding(
+            "dialog-answer-misread",
+            compared[0],
+            "Cancel answers False, not None.",
+            "Test `answer is True`, or `isinstance(answer, str)` for an input.",
+        )
+    elif depth and any(isinstance(plugin.parent[use], ast.Return) for use in uses):
+        callers = plugin.callers.get(plugin.frame(call), [])
+        # A wrapper's other callers may ask another kind of question.
+        for caller in [send.at] if send.at in callers else callers:
+            yield from _answer(plugin, send, caller, depth - 1)
+
+
+def _is_tested(use: ast.AST) -> bool:
+    match use:
+        case ast.If() | ast.IfExp() | ast.UnaryOp() | ast.BoolOp() | ast.Call(ast.Name("bool")):
+            return True
+    return False
+
+
+RULES = (dialogs,)

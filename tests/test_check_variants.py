@@ -1,0 +1,141 @@
+"""One mistake in many spellings, each beside the nearest code that is right."""
+
+import gc
+import re
+from textwrap import indent
+
+import pytest
+
+import nbtoolkit
+
+PRELUDE = """
+import asyncio, functools, importlib
+from pydantic import BaseModel, Field
+from open_webui.models.users import Users
+async def send(emit, kind, data):
+    await emit({"type": kind, "data": data})
+def status(done):
+    return {"type": "status", "data": {"description": "Busy", "done": done}}
+"""
+METHODS = {
+    "tool": ("Tools", "run(self, __event_emitter__=None, __user__=None)"),
+    "pipe": ("Pipe", "pipe(self, body, __event_emitter__, __user__, __files__, **rest)"),
+    "inlet": ("Filter", "inlet(self, body, __model__, __user__)"),
+    "outlet": ("Filter", "outlet(self, body)"),
+    "action": ("Action", "action(self, body, __event_call__)"),
+    "event": ("Event", "event(self, event)"),
+}
+# Code, method, its body, and what follows it in the file. `<<wrong|right>>` gives both versions.
+CASES = [
+    ("event-unknown", "pipe", "await send(EMIT, '<<toast|status>>', {'done': True})", ""),
+    ("event-malformed", "pipe", "await send(EMIT, 'chat:title', <<{'title': 'A'}|'A'>>)", ""),
+    ("event-malformed", "pipe", "await send(EMIT, 'embeds', {'embeds': <<'a'|['a']>>})", ""),
+    ("message-event-lost", "tool", "await send(EMIT, data={'content': 'a'}, kind=KIND)",
+     "KIND = '<<replace|notification>>'"),
+    ("message-event-lost", "tool", "<<await Out(EMIT).say()|Out(EMIT)>>",
+     "class Out:\n def __init__(self, to): self.to = to\n"
+     " async def say(self): await self.to({'type': 'message', 'data': {'content': 'a'}})"),
+    ("event-not-stored", "pipe", "await send(EMIT, 'source', {'<<type|id>>': 'web'})", ""),
+    ("citations-merged", "pipe",
+     "for n in 'ab': await send(EMIT, 'source', "
+     "{'source': {'name': n}, 'document': [n], 'metadata': [{'source': <<'web'|n>>}]})", ""),
+    ("status-left-open", "pipe", "await send(EMIT, 'status', {'done': <<False|True>>})", ""),
+    ("status-left-open", "pipe", "await EMIT(status(<<False|True>>))", ""),
+    ("emitter-not-awaited", "pipe", "EMIT and <<|await >>EMIT(status(True))", ""),
+    ("emitter-not-awaited", "pipe",
+     "if not <<body|asyncio.iscoroutinefunction(EMIT)>>: EMIT(status(True))", ""),
+    ("coroutine-not-awaited", "pipe", "return (<<|await >>who()).role",
+     "def who(): return Users.get_user_by_id('a')"),
+    ("dialog-answer-misread", "action", "if await sure(__event_call__)<<| is True>>: print(1)",
+     "async def sure(ask): return await ask({'type': 'confirmation', 'data': {}})"),
+    ("dialog-answer-misread", "action",
+     "if (ok := await __event_call__({'type': 'confirmation'}))<<| is True>>: print(ok)", ""),
+    ("payload-misread", "inlet", "print(__model__<<['info']|.get('info')>>)", ""),
+    ("payload-misread", "inlet", "if '<<id|info>>' in __model__: print(__model__['info'])", ""),
+    ("payload-misread", "inlet", "print(__user__['<<user_id|id>>'])", ""),
+    ("payload-misread", "outlet", "print(body['<<metadata|chat_id>>'])", ""),
+    ("payload-misread", "event", "print(event['<<type|event>>'])", ""),
+    ("payload-misread", "pipe", "return __files__[0]<<.name|['name']>>", ""),
+    ("reserved-not-passed", "pipe", "print(rest.get('<<__metadata__|other>>'))", ""),
+    ("content-is-list", "pipe", "return last(body).lower()",
+     "def last(b):\n for m in b['messages']:\n"
+     "  if m['role'] == '<<user|system>>': return m['content']"),
+    ("outlet-content-only", "outlet", "body['messages'][-1].update(<<content|info>>='a')", ""),
+    ("outlet-raises", "outlet", "vet(body)", "def vet(b):\n if b: <<raise ValueError|print(b)>>"),
+    ("hook-result-invalid", "inlet", "return body<<['messages']|>>", ""),
+    ("action-result-ignored", "action", "return {'<<content|messages>>': []}", ""),
+    ("tool-returns-none", "tool", "return ring()", "def ring(): <<print|return str>>(1)"),
+    ("pipe-raises-midstream", "pipe", "return pieces(body)",
+     "def pieces(b):\n <<yield 'a'|pass>>\n if b: raise ValueError\n yield 'b'"),
+    ("pipe-data-prefix", "pipe", r"yield 'data: {}\n\n<<data: [DONE]|>>'", ""),
+    ("manifold-prefix", "pipe", "if body['model']<<|.split('.')[1]>> == 'a': return 'A'",
+     "    pipes = [{'id': 'a', 'name': 'A'}]"),
+    ("hook-signature", "pipe", "pass", "    def pipes(self<<, __user__|>>): return []"),
+    ("request-state-on-self", "pipe", "self._keep(__user__); await asyncio.sleep(1); self.who",
+     "    def _keep(self, user): self.who = <<user|1>>"),
+    ("valves-copied-in-init", "pipe", "<<|self._copy(); >>return self.n",
+     "    class Valves(BaseModel): n: int = 1\n"
+     "    def __init__(self): self.valves = self.Valves(); self._copy()\n"
+     "    def _copy(self): self.n = self.valves.n"),
+    ("valves-subscript", "inlet",
+     "v = __user__['valves']; d = v if <<v|isinstance(v, dict)>> else {}; d.get('n')",
+     "    class UserValves(BaseModel): n: int = 1"),
+    ("import-missing", "pipe", "importlib.import_module('open_webui.<<apps|models>>.users')", ""),
+    ("tool-name-lost", "tool", "pass", "    <<|_>>shout = lambda self, text: text"),
+    ("tool-name-lost", "tool", "pass", "    again = <<status|run>>"),
+    ("tool-name-lost", "tool", "pass",
+     "    def __init__(self): self.<<|_>>busy = functools.partial(status, False)"),
+    ("tool-name-lost", "tool", "pass",
+     "    def __init__(self): self.api = Api()\nclass Api:\n def <<__call__|get>>(self): ..."),
+    ("parameter-unusable", "tool", "pass", "    def a(self, <<model_config|options>>: str): ..."),
+    ("parameter-unusable", "tool", "pass", "    def a(self, _n: int = <<Field(3)|3>>): ..."),
+    ("hint-unresolved", "tool", "pass",
+     "    def a(self, trip: Trip): ...\nclass Trip(BaseModel): to: <<Place|str>>\n"
+     "class Place(BaseModel): name: str"),
+]  # fmt: skip
+
+
+@pytest.fixture
+def check(tmp_path):
+    def findings(text):
+        (tmp_path / "plugin.py").write_text(text, encoding="utf-8")
+        return [(found.code, found.line) for found in nbtoolkit.check(tmp_path / "plugin.py")]
+
+    return findings
+
+
+@pytest.mark.parametrize(("code", "role", "body", "rest"), CASES, ids=[case[0] for case in CASES])
+def test_wrong_is_reported_and_right_is_not(check, code, role, body, rest):
+    cls, signature = METHODS[role]
+    method = f"async def {signature}:\n    {body}"
+    text = f"{PRELUDE}class {cls}:\n{indent(method, '    ')}\n{rest}\n"
+    text = text.replace("EMIT", "__event_emitter__")
+    wrong, right = (dict(check(re.sub(r"<<(.*?)\|(.*?)>>", side, text))) for side in (r"\1", r"\2"))
+    assert code in wrong
+    assert not {code, "syntax-error"} & set(right)
+
+
+def test_a_wrapped_event_is_reported_where_its_type_is_given(check):
+    text = f"{PRELUDE}class Action:\n  async def action(self, body, __event_emitter__):\n"
+    text += "    await send(__event_emitter__, 'toast', {})"
+    assert check(text) == [("event-unknown", text.count("\n") + 1)]
+
+
+def test_a_null_byte_has_its_line(check):
+    assert check("class Tools:\n    a = 1\n    b = '\0'\n") == [("syntax-error", 3)]
+
+
+def test_prose_beside_a_requirements_line_is_left_alone(check):
+    text = '"""\nRequires: sympy\n{}"""\nclass Filter:\n    toggle = True'
+    assert check(text.format("")) == [("frontmatter-ignored", 2)]
+    assert check(text.format("requirements: sympy\n")) == []
+
+
+@pytest.mark.parametrize("enabled", [True, False])
+def test_the_garbage_collector_is_left_as_it_was(check, enabled):
+    (gc.enable if enabled else gc.disable)()
+    try:
+        assert check("def") == [("syntax-error", 1)]
+        assert gc.isenabled() is enabled
+    finally:
+        gc.enable()
