@@ -47,7 +47,7 @@ EXPECTED = {
     "valves_copied_in_init": [("valves-copied-in-init", 15)],
     "valves_set_in_init": [("valves-set-in-init", 16)],
 }
-SLEEPER = "import time\nclass Pipe:\n    def pipe(self, body):\n        time.sleep(1)"
+SLEEPER = "import time\nclass Pipe:\n    def pipe(self, body):\n        return time.sleep(1)"
 WRAPPER = """
 class Status:
     def __init__(self, send):

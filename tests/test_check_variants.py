@@ -92,6 +92,44 @@ CASES = [
     ("hint-unresolved", "tool", "pass",
      "    def a(self, trip: Trip): ...\nclass Trip(BaseModel): to: <<Place|str>>\n"
      "class Place(BaseModel): name: str"),
+    ("blocking-call", "pipe", "import subprocess; subprocess.Popen('a').<<wait|poll>>()", ""),
+    ("coroutine-not-awaited", "pipe", "[u for u in <<|await >>Users.get_users()]", ""),
+    ("coroutine-not-awaited", "pipe", "len(<<|await >>Users.get_users())", ""),
+    ("coroutine-not-awaited", "pipe", "assert <<|await >>Users.get_users() is None", ""),
+    ("emitter-not-awaited", "pipe",
+     "say = functools.partial(send, EMIT); await send(EMIT, 'a', 1); <<|await >>say('a', 1)", ""),
+    ("valves-subscript", "inlet", "print('n' in __user__['valves']<<|.model_dump()>>)",
+     "    class UserValves(BaseModel):\n        model_config = {}\n        n: int = 1"),
+    ("valves-copied-in-init", "pipe", "pass",
+     "    class Valves(BaseModel): n: list = []\n"
+     "    def __init__(self): self.valves = self.Valves(); self.pipes = <<self.valves.n|[]>>"),
+    ("valve-control", "pipe", "pass", "    class Valves(BaseModel): n: Optional[<<dict|str>>]"),
+    ("secret-hard-coded", "pipe", "pass",
+     "    class Valves(BaseModel): api_key: str = os.getenv('K', '<<made-up-9f8e7d6c5b4a|>>')\n"
+     "import os"),
+    ("content-is-list", "pipe",
+     "' '.join(m['content'] for m in body['messages'] if m['role'] == '<<user|system>>')", ""),
+    ("content-is-list", "pipe",
+     "[m for m in body['messages'] if m['role'] == '<<user|system>>'][0]['content'].split()", ""),
+    ("outlet-content-only", "outlet", "next(m for m in body['messages'])['<<content|a>>'] = 1", ""),
+    ("outlet-content-only", "outlet",
+     "body['messages'][-1] = {**body['messages'][-1], '<<content|info>>': 'a'}", ""),
+    ("manifold-prefix", "pipe", "return {'a': 1}[body['model']<<|.split('.')[1]>>]",
+     "    pipes = []"),
+    ("manifold-prefix", "pipe", "body['model'][len('<<sizes|plugin>>.'):]", "    pipes = []"),
+    ("request-state-on-self", "pipe",
+     "<<global who; |>>who = __user__; await asyncio.sleep(1); return who", ""),
+    ("dialog-answer-misread", "action",
+     "if await __event_call__({'type': 'confirmation'}) is <<not False|True>>: print(1)", ""),
+    ("status-left-open", "tool",
+     "await EMIT(status(False))\n    if __user__: <<raise ValueError|pass>>\n"
+     "    await EMIT(status(True))", ""),
+    ("result-not-serialisable", "tool", "return [<<|str>>(date.today() - WEEK)]",
+     "from datetime import date"),
+    ("pipe-result-dropped", "pipe", "<<print|return >>('a')", ""),
+    ("argument-not-coerced", "tool", "pass",
+     "    def a(self, stops: list[Place]): return [s<<.name|['name']>> for s in stops]\n"
+     "class Place(BaseModel): name: str"),
 ]  # fmt: skip
 
 

@@ -88,6 +88,8 @@ def conditions(index: Index, node: ast.AST) -> Iterator[ast.expr]:
             yield parent.test
         elif isinstance(parent, ast.BoolOp):
             yield from (value for value in parent.values if value is not child)
+        elif isinstance(parent, ast.ListComp | ast.GeneratorExp) and child is parent.elt:
+            yield from (test for clause in parent.generators for test in clause.ifs)
 
 
 def is_under(index: Index, node: ast.AST, test: str, subject: ast.expr) -> bool:

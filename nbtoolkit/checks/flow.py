@@ -9,7 +9,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
 
-from nbtoolkit.checks.control import is_under
+from nbtoolkit.checks.control import conditions, is_under
 from nbtoolkit.checks.index import Binding, Scope, Variable, last_name, start
 from nbtoolkit.checks.resolve import Resolver, block_of
 
@@ -17,7 +17,7 @@ from nbtoolkit.checks.resolve import Resolver, block_of
 DATA = "data"
 ITEM = "*"
 # Only the user's messages carry images.
-TEXT_ROLES = frozenset({"system", "assistant", "tool"})
+_TEXT_ROLES = frozenset({"system", "assistant", "tool"})
 
 _PARTS = {
     ("__user__", "valves"): "user valves",
@@ -34,6 +34,7 @@ _PARTS = {
     ("replies", ITEM): "reply",
     ("__files__", ITEM): "file",
 }
+_GATHERED = {"message": "__messages__", "reply": "replies"}
 _RETURNED = frozenset({"content", "message", "reply", "model id", "user valves"})
 _SAME_ITEMS = frozenset({"reversed", "list", "sorted", "deepcopy", "copy"})
 
@@ -88,6 +89,12 @@ class Flow:
             case ast.For() | ast.comprehension() if parent.iter is node:
                 if part := _part(label, ITEM):
                     yield from ((read, part) for read in self._target(parent.target, part))
+            case ast.ListComp() | ast.GeneratorExp() if label in _RETURNED:
+                if label == "reply" or not is_text_only(index, node):
+                    if last_name(outer := index.parent[parent]) == "next":
+                        following = [outer] if isinstance(outer, ast.Call) else []
+                    elif label in _GATHERED:
+                        yield parent, _GATHERED[label]
             case ast.keyword():
                 following = self._argument(index.parent[parent], node, label)
             case ast.Call() if parent.func is not node:
@@ -108,7 +115,7 @@ class Flow:
         if (
             (binding and isinstance(binding.node, ast.arg))
             or any(last_name(call) in ("isinstance", "type") for call in function.all(ast.Call))
-            or any(c.value in TEXT_ROLES for c in function.all(ast.Constant))
+            or any(c.value in _TEXT_ROLES for c in function.all(ast.Constant))
         ):
             return
         for call in index.callers.get(function, ()):
@@ -170,6 +177,16 @@ class Flow:
                     last_name(binding.value) == "UserValves"
                 )
         return False
+
+
+def is_text_only(index: Resolver, node: ast.expr) -> bool:
+    """Whether a condition around the node picks out messages whose content is always text."""
+    parts = (part for test in conditions(index, node) for part in ast.walk(test))
+    return any(
+        (isinstance(part, ast.Constant) and part.value in _TEXT_ROLES)
+        or (isinstance(part, ast.Name) and part.id == "str")
+        for part in parts
+    )
 
 
 def lookup(index: Resolver, node: ast.expr) -> tuple[ast.expr, str] | None:

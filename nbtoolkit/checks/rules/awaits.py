@@ -10,7 +10,7 @@ from nbtoolkit.checks.control import (
     is_caught,
     is_under,
 )
-from nbtoolkit.checks.index import last_name
+from nbtoolkit.checks.index import Scope, last_name
 from nbtoolkit.checks.plugin import Plugin
 from nbtoolkit.core.findings import Finding
 from nbtoolkit.host import names
@@ -19,8 +19,14 @@ _VERBS = "(get|post|put|patch|delete|head|request|send|stream)"
 _BLOCKING = re.compile(
     rf"time\.sleep|(requests|httpx)(\.(Session|Client)\(\))?\.{_VERBS}|urllib\.request\.urlopen"
     r"|subprocess\.(run|call|check_call|check_output)|os\.system|smtplib\.SMTP(_SSL)?"
+    r"|subprocess\.Popen\(\)\.(communicate|wait)|socket\.create_connection"
     r"|(openai\.(Azure)?OpenAI|anthropic\.Anthropic)\(\)[\w.]+\.(create|generate|list)"
 )
+_CONSUMERS = frozenset({"len", "list", "dict", "sorted", "enumerate", "reversed", "bool"})
+_OPERATIONS = (
+    ast.Subscript, ast.If, ast.UnaryOp, ast.For, ast.comprehension, ast.FormattedValue, ast.BinOp,
+    ast.Compare,
+)  # fmt: skip
 _STARTS_LOOP = re.compile(r"asyncio\.(run|\w+_loop\(\)\.run_until_complete)")
 
 
@@ -32,7 +38,7 @@ def dropped(plugin: Plugin) -> Iterator[Finding]:
         # The host's emitters are async, so a branch for plain ones never runs.
         if not is_under(plugin, call, "iscoroutinefunction", call.func)
     }
-    for call, callee in plugin.callees.items():
+    for call, callee in (plugin.callees | _partial_calls(plugin)).items():
         if callee.is_async and not callee.is_generator and not callee.is_wrapped:
             coroutines[call] = "an event" if callee in plugin.emitting else ""
     for call, name in plugin.imported_calls.items():
@@ -52,6 +58,17 @@ def dropped(plugin: Plugin) -> Iterator[Finding]:
             yield finding(
                 code, call, f"`{last_name(call)}` is async and is not awaited, {effect}.", fix
             )
+
+
+def _partial_calls(plugin: Plugin) -> dict[ast.Call, Scope]:
+    found = {}
+    for call, name in plugin.imported_calls.items():
+        made = plugin.value(call.func) if name == "functools.partial()" else None
+        if isinstance(made, ast.Call) and (
+            function := plugin.definition(next(iter(made.args), None))
+        ):
+            found[call] = function
+    return found
 
 
 def _is_dropped(plugin: Plugin, call: ast.AST, depth: int = 2) -> bool:
@@ -85,9 +102,9 @@ def _is_dropped(plugin: Plugin, call: ast.AST, depth: int = 2) -> bool:
 def _needs_value(use: ast.AST) -> bool:
     if isinstance(use, ast.Attribute):
         return use.attr not in ("close", "send", "__await__")
-    return isinstance(
-        use, ast.Subscript | ast.If | ast.UnaryOp | ast.For | ast.FormattedValue | ast.BinOp
-    )
+    if isinstance(use, ast.Call):
+        return isinstance(use.func, ast.Name) and use.func.id in _CONSUMERS
+    return isinstance(use, _OPERATIONS)
 
 
 def blocking(plugin: Plugin) -> Iterator[Finding]:

@@ -38,9 +38,12 @@ def _answer(plugin: Plugin, send: Send, call: ast.Call, depth: int) -> Iterator[
         case ast.NamedExpr(target) as named:
             uses = [named, *plugin.variable[target].reads]
     compared = [p for use in uses if isinstance(p := plugin.parent[use], ast.Compare)]
-    if any(map(plugin.tests.of_type, uses)) or any(not is_none(c.comparators[0]) for c in compared):
+    refusals = [c for c in compared if plugin.constant(c.comparators[0]) is False]
+    others = (c for c in compared if c not in refusals or send.kind == "input")
+    if any(map(plugin.tests.of_type, uses)) or any(not is_none(c.comparators[0]) for c in others):
         return
-    tested = [use for use in uses if _is_tested(plugin.parent[use])]
+    # Whatever is not False counts as yes, just as in a test of truth.
+    tested = [use for use in uses if _is_tested(plugin.parent[use])] + refusals
     if send.kind == "confirmation" and tested:
         yield finding(
             "dialog-answer-misread",

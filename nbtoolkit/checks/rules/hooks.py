@@ -8,6 +8,7 @@ from difflib import get_close_matches
 from nbtoolkit.checks.codes import finding
 from nbtoolkit.checks.contract import ALL_RESERVED, HOOKS, RESERVED, payload_name
 from nbtoolkit.checks.control import (
+    conditions,
     results,
 )
 from nbtoolkit.checks.flow import lookup
@@ -142,7 +143,7 @@ def manifold(plugin: Plugin) -> Iterator[Finding]:
                 "Open WebUI calls `pipes` with no arguments, so the pipe's models are not listed.",
                 f"Remove `{parameter.arg}`.",
             )
-    ids = set()
+    ids: set[str | None] = set()
     for value in map(plugin.value, lists):
         items = [value.elt] if isinstance(value, ast.ListComp) else getattr(value, "elts", [])
         for item in items:
@@ -156,31 +157,42 @@ def manifold(plugin: Plugin) -> Iterator[Finding]:
                     'Give each as `{"id": ..., "name": ...}`.',
                 )
     for node in plugin.flow.holding("model id") if lists else ():
-        match plugin.parent[node]:
-            case ast.Compare(left, [ast.Eq()], [right]) if left is node and not _is_rebound(
-                plugin, node
-            ):
-                if (bare := plugin.text(right)) and bare in ids:
-                    yield finding(
-                        "manifold-prefix",
-                        node,
-                        "The model id starts with the function's own id, so it never equals "
-                        f"`{bare}`.",
-                        'Use `body["model"].split(".", 1)[1]`.',
-                    )
-        match plugin.parent[plugin.parent[node]]:
-            case ast.Call(ast.Attribute(subject, "removeprefix" | "replace"), [first, *_]) if (
-                subject is node
-            ):
-                prefix = plugin.text(first) or ""
-                if re.fullmatch(r"\w+\.", prefix) and prefix != f"{plugin.source.id}.":
-                    yield finding(
-                        "manifold-prefix",
-                        node,
-                        "The model id starts with the id that the function is installed under, "
-                        f"so this works only as `{prefix[:-1]}`.",
-                        'Use `body["model"].split(".", 1)[1]`.',
-                    )
+        prefix = _prefix_removed(plugin, node)
+        if re.fullmatch(r"\w+\.", prefix) and prefix != f"{plugin.source.id}.":
+            effect = f"works only as `{prefix[:-1]}`"
+        elif _is_taken_for_bare(plugin, node, ids) and not _is_rebound(plugin, node):
+            effect = "never matches"
+        else:
+            continue
+        yield finding(
+            "manifold-prefix",
+            node,
+            "The model id starts with the id that the function is installed under, so this "
+            f"{effect}.",
+            'Use `body["model"].split(".", 1)[1]`.',
+        )
+
+
+def _prefix_removed(plugin: Plugin, node: ast.expr) -> str:
+    parent = plugin.parent[node]
+    match parent, plugin.parent[parent]:
+        case ast.Attribute(attr="removeprefix" | "replace"), ast.Call(args=[prefix, *_]):
+            return plugin.text(prefix) or ""
+        case ast.Subscript(slice=ast.Slice(ast.Call(ast.Name("len"), [prefix]))), _:
+            return plugin.text(prefix) or ""
+    return ""
+
+
+def _is_taken_for_bare(plugin: Plugin, node: ast.expr, ids: set[str | None]) -> bool:
+    match plugin.parent[node]:
+        case ast.Compare(left, [ast.Eq()], [right]) if left is node:
+            return plugin.text(right) in ids - {None}
+        case ast.Subscript(table, key, ast.Load()) if key is node:
+            entries = plugin.entries(table)
+            if entries and entries.complete and entries.values:
+                guarded = any(conditions(plugin, node))
+                return not guarded and not any("." in name for name in entries.values)
+    return False
 
 
 def _is_rebound(plugin: Plugin, node: ast.expr) -> bool:

@@ -10,7 +10,7 @@ from nbtoolkit.checks.control import (
     conditions,
     is_caught,
 )
-from nbtoolkit.checks.flow import ITEM, TEXT_ROLES, lookup
+from nbtoolkit.checks.flow import ITEM, is_text_only, lookup
 from nbtoolkit.checks.index import last_name, start
 from nbtoolkit.checks.plugin import Plugin
 from nbtoolkit.core.findings import Finding
@@ -78,14 +78,14 @@ def lookups(plugin: Plugin) -> Iterator[Finding]:
         loop = plugin.parent[node]
         if (
             isinstance(node, ast.Call | ast.Subscript)
-            and getattr(loop, "iter", None) is node
+            and (getattr(loop, "iter", None) is node or last_name(loop) == "len")
             and not any(conditions(plugin, node))
         ):
             yield finding(
                 "payload-misread",
                 node,
                 "With no attachment `files` is None, whatever default `get` is given, so this "
-                "loop fails.",
+                "fails.",
                 'Use `.get("files") or []`.',
             )
 
@@ -135,15 +135,13 @@ def list_content(plugin: Plugin) -> Iterator[Finding]:
                 pass
             case ast.Call() as call if plugin.dotted(call.func).startswith("re."):
                 pass
+            case ast.ListComp() | ast.GeneratorExp() as parts if (
+                last_name(plugin.parent[parts]) == "join"
+            ):
+                pass
             case _:
                 continue
-        tests = {
-            n.value
-            for test in conditions(plugin, node)
-            for n in ast.walk(test)
-            if isinstance(n, ast.Constant)
-        }
-        if not plugin.tests.of_type(node) and not tests & TEXT_ROLES:
+        if not plugin.tests.of_type(node) and not is_text_only(plugin, node):
             yield finding(
                 "content-is-list",
                 node,
@@ -186,7 +184,13 @@ def outlet(plugin: Plugin) -> Iterator[Finding]:
 
 
 def _updates_content(plugin: Plugin, message: ast.expr) -> bool:
-    match plugin.parent[plugin.parent[message]]:
+    holder = plugin.parent[message]
+    if isinstance(holder, ast.Dict):
+        copy = plugin.entries(holder)
+        match plugin.parent[holder]:
+            case ast.Assign([target]) if "reply" in plugin.flow.labels(target):
+                return bool(copy and "content" in copy.values)
+    match plugin.parent[holder]:
         case ast.Call(ast.Attribute(subject, "update"), args, keywords) if subject is message:
             given = plugin.entries(args[0]) if args else None
             return "content" in (given.values if given else [k.arg for k in keywords])

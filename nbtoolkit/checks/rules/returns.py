@@ -72,6 +72,8 @@ def tool_results(plugin: Plugin) -> Iterator[Finding]:
             seen = set(pending)
             while pending:
                 item = plugin.value(pending.pop())
+                if isinstance(item, ast.BinOp) and isinstance(item.op, ast.Add | ast.Sub | ast.Div):
+                    item = plugin.value(item.left)  # Arithmetic on a date or a path gives another.
                 if isinstance(item, ast.Set | ast.SetComp) or (
                     isinstance(item, ast.Call) and _NOT_JSON.fullmatch(plugin.dotted(item.func))
                 ):
@@ -163,6 +165,14 @@ def pipe_results(plugin: Plugin) -> Iterator[Finding]:
     pipe = plugin.hooks.get("pipe")
     if not pipe:
         return
+    silent = not (pipe.is_generator or pipe.is_wrapped or pipe.reads("__event_emitter__"))
+    if silent and falls_through(pipe.body) and all(is_none(value) for _, value in results(pipe)):
+        yield finding(
+            "pipe-result-dropped",
+            pipe.node,
+            "`pipe` returns nothing and emits nothing, so the reply is empty.",
+            "Return a string.",
+        )
     for statement, returned in results(pipe):
         value, entries = plugin.value(returned), plugin.entries(returned)
         if (

@@ -259,8 +259,11 @@ def _uncoerced(plugin: Plugin, tool: Scope, parameter: ast.arg) -> Iterator[Find
             hint = left
     if len(tool.variables[name].bindings) > 1:
         return
+    reads = tool.reads(name)
+    if isinstance(hint, ast.Subscript) and last_name(hint).lower() == "list":
+        hint, reads = hint.slice, [item for read in reads for item in _item_reads(plugin, read)]
     is_object = plugin.definition(hint) or plugin.dotted(hint) in _PARSED
-    for read in tool.reads(name):
+    for read in reads:
         match plugin.parent[read]:
             case ast.Attribute(attr=attr) if (
                 is_object and attr not in _JSON_ATTRIBUTES and not plugin.tests.of_type(read)
@@ -268,8 +271,8 @@ def _uncoerced(plugin: Plugin, tool: Scope, parameter: ast.arg) -> Iterator[Find
                 yield finding(
                     "argument-not-coerced",
                     read,
-                    f"`{name}` arrives as plain JSON, not as a `{last_name(hint)}`, so `.{attr}` "
-                    "fails.",
+                    f"`{last_name(read)}` arrives as plain JSON, not as a `{last_name(hint)}`, "
+                    f"so `.{attr}` fails.",
                     "Convert it first, for a model with `model_validate`.",
                 )
                 return
@@ -283,6 +286,15 @@ def _uncoerced(plugin: Plugin, tool: Scope, parameter: ast.arg) -> Iterator[Find
                     f"Use `float({name})`.",
                     "note",
                 )
+
+
+def _item_reads(plugin: Plugin, items: ast.expr) -> list[ast.expr]:
+    """The reads of the variable that a loop over `items` fills."""
+    match plugin.parent[items]:
+        case ast.For(target=ast.Name() as item) | ast.comprehension(target=ast.Name() as item):
+            variable = plugin.variable[item]
+            return variable.reads if len(variable.bindings) == 1 else []
+    return []
 
 
 RULES = (docstrings, parameters)

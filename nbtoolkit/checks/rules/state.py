@@ -31,11 +31,15 @@ def request_state(plugin: Plugin) -> Iterator[Finding]:
     for _, method in plugin.entry_points:
         pause = max(map(start, method.all(ast.Await)), default=(0, 0))
         for assignment, place in _assignments(plugin, method):
-            target = assignment.targets[0]
+            target = (
+                assignment.targets[0] if isinstance(assignment, ast.Assign) else assignment.target
+            )
             variable = plugin.variable.get(target)
+            is_global = variable is plugin.module.variables.get(last_name(target))
             if not (
                 variable
-                and isinstance(target, ast.Attribute)
+                and (isinstance(target, ast.Attribute) or is_global)
+                and assignment.value
                 and _from_request(plugin, assignment.value)
             ):
                 continue
@@ -57,16 +61,19 @@ def request_state(plugin: Plugin) -> Iterator[Finding]:
                         "request-state-on-self",
                         assignment,
                         "One instance serves everyone, so another request can overwrite "
-                        f"`self.{target.attr}` before line "
+                        f"`{ast.unparse(target)}` before line "
                         f"{read.lineno + plugin.source.first_line - 1} reads it.",
                         "Keep it in a local variable, or in `__metadata__` between hooks.",
                     )
                     break
 
 
-def _assignments(plugin: Plugin, method: Scope) -> Iterator[tuple[ast.Assign, ast.AST]]:
+def _assignments(
+    plugin: Plugin, method: Scope
+) -> Iterator[tuple[ast.Assign | ast.AnnAssign, ast.AST]]:
     """Those of a method and of the setters that it calls, each with its place in the method."""
     yield from ((assignment, assignment) for assignment in method.all(ast.Assign))
+    yield from ((assignment, assignment) for assignment in method.all(ast.AnnAssign))
     for call in method.all(ast.Call):
         helper = plugin.callees.get(call)
         if helper and helper is plugin.methods.get(helper.name) and not helper.is_async:

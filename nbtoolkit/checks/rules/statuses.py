@@ -73,6 +73,9 @@ class _Walker:
             and self._plugin.callees.get(parent) not in self._plugin.emitting
         )
 
+    def _is_in_try(self, node: ast.AST) -> bool:
+        return any(isinstance(parent, ast.Try) for parent, _ in self._plugin.ancestors(node))
+
     def exits(self, function: Scope, known: Known, depth: int) -> list[tuple[ast.AST, State]]:
         key = function, known
         if key not in self._exits:
@@ -103,6 +106,8 @@ class _Walker:
                     # A returned generator or closure goes on sending after this.
                     inner = self._plugin.definition(getattr(statement.value, "func", None))
                     exits.append((statement, False if inner and inner.is_generator else state))
+                case ast.Raise() if not depth and not self._is_in_try(statement):
+                    exits.append((statement, state))
                 case ast.If():
                     ends = [(run(body, state), body) for _, body in branches(statement)]
                     state = _merge([after for after, body in ends if falls_through(body)], state)

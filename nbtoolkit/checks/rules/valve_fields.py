@@ -109,6 +109,12 @@ def _default(plugin: Plugin, field: Field) -> Iterator[Finding]:
             "defaults, so your code gets it as it is.",
             "Give a default of that type, or widen the hint.",
         )
+    match plugin.value(field.default):
+        case ast.Call(func, [_, fallback]) if plugin.dotted(func) in (
+            "os.getenv",
+            "os.environ.get",
+        ):
+            value = plugin.constant(fallback)
     if (
         is_secret_name(field.name)
         and isinstance(value, str)
@@ -146,7 +152,7 @@ def _control(plugin: Plugin, model: Scope, field: Field) -> Iterator[Finding]:
         )
     problem = None
     options = control.values.get("options") if control else None
-    if last_name(field.node.annotation).lower() == "dict":
+    if re.fullmatch(r"(Optional\[)?(\w+\.)?[Dd]ict(\[.*\])?\]?( \| None)?", hint):
         problem = (
             "The form shows a dict as `[object Object]` and cannot save one.",
             "Take JSON text in a `str`, and parse it.",

@@ -92,7 +92,7 @@ def constructor(plugin: Plugin) -> Iterator[Finding]:
                 "Make it the field's default.",
             )
         elif len(plugin.members(plugin.cls, target.attr)) == 1 and (
-            reads := plugin.reads_of(target.attr)
+            (reads := plugin.reads_of(target.attr)) or target.attr == "pipes"
         ):
             if any(map(plugin.mutates, reads)) or any(
                 isinstance(getattr(plugin.parent[r], "ctx", None), ast.Store) for r in reads
@@ -148,10 +148,9 @@ def reads(plugin: Plugin) -> Iterator[Finding]:
         if not model or plugin.foreign_bases(model) != {"BaseModel"}:
             continue
         known = {field.name for field in fields(plugin, model)} | _MODEL_NAMES
-        is_open = any(
-            plugin.members(model, name)
-            for name in ("model_config", "Config", "__getattr__", "__getitem__", "get")
-        )
+        is_open = any(plugin.members(model, n) for n in ("__getattr__", "__getitem__", "get"))
+        configured = plugin.members(model, "model_config") or plugin.members(model, "Config")
+        takes_extra = configured and plugin.mentions("allow")
         for node in () if is_open else plugin.flow.holding(label):
             parent = plugin.parent[node]
             if plugin.tests.of_type(node):
@@ -166,8 +165,17 @@ def reads(plugin: Plugin) -> Iterator[Finding]:
                     if key in known
                     else "Read its attributes, or call `.model_dump()`.",
                 )
+            elif _is_membership_test(parent, node):
+                yield finding(
+                    "valves-subscript",
+                    node,
+                    f"This is a `{class_name}` object, not a dict, so no name is ever `in` it.",
+                    "Read the attribute: every field has a value.",
+                    "warning",
+                )
             elif (
                 isinstance(parent, ast.Attribute)
+                and not takes_extra
                 and parent.attr not in known
                 and not (plugin.members(model, parent.attr) or plugin.tests.asks_for(parent.attr))
                 and len(plugin.flow.labels(node)) == 1
@@ -178,6 +186,13 @@ def reads(plugin: Plugin) -> Iterator[Finding]:
                     f"`{class_name}` has no field `{parent.attr}`, so this raises.",
                     "Declare the field, or correct the name.",
                 )
+
+
+def _is_membership_test(parent: ast.AST, node: ast.expr) -> bool:
+    match parent:
+        case ast.Compare(ast.Constant(str()), [ast.In() | ast.NotIn()], [container]):
+            return container is node
+    return False
 
 
 RULES = (attachment, constructor, reads)
