@@ -130,6 +130,9 @@ CASES = [
     ("argument-not-coerced", "tool", "pass",
      "    def a(self, stops: list[Place]): return [s<<.name|['name']>> for s in stops]\n"
      "class Place(BaseModel): name: str"),
+    ("event-not-stored", "pipe",
+     "await send(EMIT, 'chat:message:files', 0); await send(EMIT, '<<embeds|files>>', 0)", ""),
+    ("result-misread", "tool", "<<pass|self.pair()>>", "    def pair(self): return 'a', 'b'"),
 ]  # fmt: skip
 
 
@@ -167,6 +170,7 @@ def test_prose_beside_a_requirements_line_is_left_alone(check):
     text = '"""\nRequires: sympy\n{}"""\nclass Filter:\n    toggle = True'
     assert check(text.format("")) == [("frontmatter-ignored", 2)]
     assert check(text.format("requirements: sympy\n")) == []
+    assert check(text.format("").replace("sympy", "a running server")) == []
 
 
 @pytest.mark.parametrize("enabled", [True, False])

@@ -48,7 +48,10 @@ def envelopes(plugin: Plugin) -> Iterator[Finding]:
 
 def emitted(plugin: Plugin) -> Iterator[Finding]:
     citations = []
-    for send in sends(plugin, "__event_emitter__"):
+    events = list(sends(plugin, "__event_emitter__"))
+    # A plugin that also sends the stored kind chose the other for being shown only.
+    kinds = {send.kind for send in events}
+    for send in events:
         call, kind, data = send.at, send.kind, send.data
         if kind in DIALOG_TYPES and kind != "execute":
             yield finding(
@@ -74,7 +77,7 @@ def emitted(plugin: Plugin) -> Iterator[Finding]:
                 "text.",
                 "Return the text, or send a status, embeds or files event.",
             )
-        elif kind in _STORED_AS or (
+        elif (kind in _STORED_AS and _STORED_AS[kind] not in kinds) or (
             kind == "chat:completion" and data and "sources" in data.values
         ):
             yield finding(

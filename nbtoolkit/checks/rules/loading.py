@@ -11,6 +11,7 @@ from nbtoolkit.core.findings import Finding
 from nbtoolkit.core.source import CLASS_NAMES, HOST_VERSION
 
 _KEYS = re.compile(r"(?mi)^\W*(title|author|version|requirements|required_open_webui_version):")
+_NAMES = re.compile(r"[^\s,<>=~!]+(\s*[,<>=~!]+\s*[^\s,<>=~!]+)*+")
 _MISSPELT = re.compile(r"(?i)requirements?|requires|dependencies|required.open.?web.?ui.version")
 
 
@@ -91,9 +92,9 @@ def front_matter(plugin: Plugin) -> Iterator[Finding]:
             continue
         listed = not value and any(s.strip().startswith("-") for s in lines[number : number + 1])
         if key not in ("requirements", "required_open_webui_version") or key not in entries:
-            # Beside a working line, one such as `Requires:` is prose.
+            # `Requires:` may be prose, and surely is beside a line that works.
             meant = "required_open_webui_version" if "version" in key.lower() else "requirements"
-            if value and meant not in entries:
+            if _NAMES.fullmatch(value) and meant not in entries:
                 yield finding(
                     "frontmatter-ignored",
                     number,

@@ -66,7 +66,8 @@ def tool_results(plugin: Plugin) -> Iterator[Finding]:
                 "Return a string that says what happened.",
             )
         for statement, returned in results(tool):
-            if problem := _misread(plugin, plugin.value(returned)):
+            # A method that others call shapes its result for them.
+            if tool not in plugin.callers and (problem := _misread(plugin, plugin.value(returned))):
                 yield finding("result-misread", statement, *problem)
             pending = _items(plugin.value(returned))
             seen = set(pending)
