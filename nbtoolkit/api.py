@@ -9,13 +9,12 @@ from typing import Any
 from nbtoolkit import loading, requirements, sources
 from nbtoolkit.checks import check_source
 from nbtoolkit.core import call, loop, pipelines
-from nbtoolkit.core.context import Context
 from nbtoolkit.core.findings import Finding
 from nbtoolkit.core.frames import tidy_traceback
 from nbtoolkit.core.run import Run
 from nbtoolkit.core.source import Source
 from nbtoolkit.errors import ArgumentError
-from nbtoolkit.toolkit import Chain, Toolkit, plugin_of
+from nbtoolkit.toolkit import Chain, Toolkit, plugin_of, shared_context
 
 
 @tidy_traceback
@@ -53,7 +52,7 @@ def chain(*filters: Toolkit, selected: Sequence[str] | None = None, **options: A
     for plugin in plugins:
         if plugin.version.kind not in ("filter", "pipeline"):
             raise ArgumentError(f"{plugin.id} is not a filter: its kind is {plugin.version.kind}.")
-    return Chain(plugins, selected, Context().updated(**options))
+    return Chain(plugins, selected, shared_context(filters, options))
 
 
 @tidy_traceback

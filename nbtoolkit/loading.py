@@ -1,14 +1,17 @@
 """Loading plugins: find the source, provide what the host provides, build, restore valves."""
 
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator
 from os import PathLike
+from traceback import walk_tb
 
 from nbtoolkit import host, requirements, sources, store
 from nbtoolkit.core import loader
 from nbtoolkit.core.loader import Version
 from nbtoolkit.core.plugin import Plugin
-from nbtoolkit.core.source import Source
+from nbtoolkit.core.source import HOST_VERSION, Source
 from nbtoolkit.errors import LoadError, MissingPackagesError
+from nbtoolkit.host import names
 
 
 def read_one(target: str | PathLike[str], id: str | None = None) -> Source:
@@ -64,6 +67,7 @@ def _build(source: Source, module_name: str) -> Version:
         return loader.build(source, module_name, host.prepare(source))
     except LoadError as error:
         if not isinstance(error.__cause__, ImportError):
+            error.args = ("\n".join([str(error), *_other_versions(error)]),)
             raise
         review = requirements.review(source)
         undeclared = requirements.for_import_error(error.__cause__, source)
@@ -75,3 +79,13 @@ def _build(source: Source, module_name: str) -> Version:
         lines.append(_not_installed(packages))
         missing = MissingPackagesError("\n".join(lines), packages, error.line)
         raise missing.with_traceback(error.__traceback__) from error.__cause__
+
+
+def _other_versions(error: LoadError) -> Iterator[str]:
+    """A package that raised while loading may behave otherwise in the host's version of it."""
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_tb(error.__traceback__))
+    for module in {name.partition(".")[0] for name in modules} - {"pydantic"}:
+        package, _, pinned = names.shipped_packages().get(module, "").partition("==")
+        own = getattr(sys.modules.get(module), "__version__", pinned)
+        if pinned and own != pinned:
+            yield f"This is {package} {own}; Open WebUI {HOST_VERSION} has {pinned}."

@@ -2,12 +2,11 @@
 
 import copy
 import inspect
-import itertools
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
-from nbtoolkit.core import call, filters, loop, operations, secrets, tools
+from nbtoolkit.core import call, filters, loop, operations, secrets, sweep, tools
 from nbtoolkit.core.call import Plan
 from nbtoolkit.core.context import Context, is_reserved
 from nbtoolkit.core.frames import tidy_traceback
@@ -16,6 +15,7 @@ from nbtoolkit.core.plugin import Plugin
 from nbtoolkit.core.run import Run
 from nbtoolkit.core.snapshot import Snapshot
 from nbtoolkit.core.source import Kind
+from nbtoolkit.core.sweep import Sweep
 from nbtoolkit.core.valves import ValveStore
 from nbtoolkit.errors import ArgumentError
 
@@ -65,14 +65,6 @@ class Valves:
         return secrets.mask(f"{store.title}({', '.join(shown)})")
 
 
-class Sweep(list[Run]):
-    """The runs of one call over several valve values. `settings` has each run's values."""
-
-    def __init__(self) -> None:
-        self.settings: list[dict[str, Any]] = []
-        self.labels: list[str] = []
-
-
 class Method:
     # No docstring on the class or on __call__: `?` would add them to the plugin's own.
 
@@ -86,12 +78,12 @@ class Method:
 
     @tidy_traceback
     def __call__(self, /, *args: Any, **kwargs: Any) -> Run:
-        return self._start(self._owner._context, args, kwargs).wait()
+        return _begin(self._planner(args, kwargs)(self._owner._context), raises=True).wait()
 
     @tidy_traceback
     def start(self, /, *args: Any, **kwargs: Any) -> Run:
         """Begin the call and return at once. Finish it with `run.wait()` or `await run`."""
-        run = self._start(self._owner._context, args, kwargs)
+        run = _begin(self._planner(args, kwargs)(self._owner._context), raises=True)
         loop.keep_turning()
         return run
 
@@ -101,43 +93,17 @@ class Method:
         if not isinstance(self._owner, Toolkit):
             raise ArgumentError("A chain has no valves of its own to sweep.")
         plugin, context = self._owner._plugin, self._owner._context
-        own = plugin.user_valves(context.user_id)
-        stores = {
-            name: own if name in own.fields and name not in plugin.valves.fields else plugin.valves
-            for name in valves
-        }
-        if texts := [name for name, values in valves.items() if isinstance(values, str)]:
-            raise ArgumentError(f"Give a list of values for {texts[0]}, not one string.")
-        sweep, contexts = Sweep(), []
-        for combination in itertools.product(*valves.values()):
-            setting = dict(zip(valves, combination, strict=True))
-            mine = {name: value for name, value in setting.items() if stores[name] is own}
-            shared = {name: value for name, value in setting.items() if name not in mine}
-            contexts.append(context.updated(valves=shared, user_valves=mine, quiet=True))
-            # A bad value should stop the sweep before any call has had an effect.
-            plugin.valves.build(contexts[-1].valves)
-            own.build(contexts[-1].user_valves)
-            shown = {
-                n: secrets.MASK if stores[n].is_secret(n) else repr(v) for n, v in setting.items()
-            }
-            sweep.settings.append(setting)
-            sweep.labels.append(", ".join(f"{name}={text}" for name, text in shown.items()))
-        try:
-            sweep.extend(self._start(each, args, kwargs, raises=False).wait() for each in contexts)
-        finally:
-            plugin.show_valves()
-        return sweep
+        plan = sweep.plan(plugin, context, self.__name__, valves, self._planner(args, kwargs))
+        return cast(Sweep, _begin(plan, raises=True).wait())
 
     def __repr__(self) -> str:
         return f"<method {self.__name__}{self.__signature__}>"
 
-    def _start(
-        self, context: Context, args: Sequence[Any], kwargs: Mapping[str, Any], raises: bool = True
-    ) -> Run:
-        context = context.updated(**{k: v for k, v in kwargs.items() if is_reserved(k)})
+    def _planner(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Callable[[Context], Plan]:
+        reserved = {name: value for name, value in kwargs.items() if is_reserved(name)}
+        own = {name: value for name, value in kwargs.items() if name not in reserved}
         operation = self._owner._ready(self.__name__)
-        own = {name: value for name, value in kwargs.items() if not is_reserved(name)}
-        return _begin(_plan(operation, context, args, own), raises)
+        return lambda context: _plan(operation, context.updated(**reserved), args, own)
 
 
 class Toolkit:
@@ -166,9 +132,11 @@ class Toolkit:
         return self._fresh().version.instance
 
     @property
+    @tidy_traceback
     def specs(self) -> list[dict[str, Any]]:
         """The tools, exactly as the model is sent them."""
-        offered = tools.offered([self._fresh()])
+        self._plugin.ready(self._context.stale)
+        offered = tools.offered([self._plugin])
         return [{**Snapshot(tool.spec).value, "name": name} for name, _, tool in offered]
 
     @property
@@ -187,10 +155,7 @@ class Toolkit:
         Options: user, messages, files, model, mode, valves, user_valves, answers, quiet, stale,
         and any reserved argument, such as `__metadata__`.
         """
-        context = self._context.updated(**options)
-        self._fresh().valves.check_names(context.valves)
-        self._plugin.user_valves(context.user_id).check_names(context.user_valves)
-        return Toolkit(self._plugin, context)
+        return Toolkit(self._plugin, shared_context([self], options))
 
     @tidy_traceback
     def call(
@@ -275,6 +240,27 @@ def plugin_of(kit: object) -> Plugin:
     if not isinstance(kit, Toolkit):
         raise ArgumentError(f"Expected a loaded plugin, not a {type(kit).__name__}.")
     return kit._fresh()
+
+
+def shared_context(kits: Sequence[Toolkit], options: Mapping[str, Any]) -> Context:
+    """The circumstances for plugins that run together: their own, if any, and then `options`."""
+    plugins = [plugin_of(kit) for kit in kits]
+    own = [kit._context for kit in kits if kit._context != Context()] or [Context()]
+    has_valves = len(kits) > 1 and (own[0].valves or own[0].user_valves)
+    if has_valves or any(context != own[0] for context in own):
+        raise ArgumentError(
+            "Plugins that run together share their circumstances. Give the options here, not "
+            "through using(), and set valves on each plugin."
+        )
+    context = own[0].updated(**options)
+    for names, stores in (
+        (context.valves, [plugin.valves for plugin in plugins]),
+        (context.user_valves, [plugin.user_valves(context.user_id) for plugin in plugins]),
+    ):
+        unknown = [name for name in names if not any(name in store.fields for store in stores)]
+        for store in stores:
+            store.check_names(unknown)
+    return context
 
 
 def context_of(kit: Toolkit) -> Context:

@@ -10,8 +10,8 @@ import nbtoolkit
 @pytest.fixture(autouse=True)
 def own_settings(tmp_path_factory, monkeypatch):
     """No test sees the settings, keys or records of the user or of another test."""
-    for name in os.environ:
-        if name.startswith(("OPENAI_", "OPEN_WEBUI_")):
+    for name in list(os.environ):
+        if name.startswith(("OPENAI_", "OPEN_WEBUI_", "NBTOOLKIT_SAVED_VALVES")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("NBTOOLKIT_HOME", str(tmp_path_factory.mktemp("home")))
     nbtoolkit.data.clear()

@@ -191,3 +191,62 @@ def test_stop_runs_finally_keeps_the_output_and_leaves_the_toolkit_usable(puppet
 def test_a_started_call_can_be_stopped(puppet):
     assert puppet.hold.start().stop().state == "stopped"
     assert puppet.instance.cleaned == 1
+
+
+def test_parameters_may_have_any_name():
+    kit = loads(
+        "class Tools:\n  def go(self, scene, plugin, function, context, name): return scene"
+    )
+    assert kit.go("a", "b", "c", "d", name="e").value == "a"
+    assert kit.call("go").error.__traceback__ is None
+
+
+def test_overlapping_calls_never_get_each_others_valves():
+    kit = loads("""
+        import asyncio
+        from pydantic import BaseModel
+        class Tools:
+            class Valves(BaseModel):
+                unit: str = "C"
+            def __init__(self):
+                self.valves = self.Valves()
+            async def go(self):
+                await asyncio.sleep(0.3)
+                return self.valves.unit
+        """)
+    first, second = kit.using(valves={"unit": "F"}).go.start(), kit.go.start()
+    assert (first.wait().value, kit.instance.valves.unit) == ("F", "C")
+    with pytest.raises(nbtoolkit.ArgumentError, match="running with other valves"):
+        second.wait()
+
+
+def test_a_plugins_own_cancellation_is_a_failure():
+    kit = loads("""
+        import asyncio
+        class Tools:
+            async def go(self):
+                task = asyncio.create_task(asyncio.sleep(9))
+                task.cancel()
+                await task
+        """)
+    run = kit.call("go")
+    assert (run.state, type(run.error)) == ("failed", asyncio.CancelledError)
+
+
+def test_fields_of_the_user_add_to_the_chosen_one():
+    kit = loads("class Tools:\n  def go(self, __user__): return [__user__['id'], __user__['name']]")
+    assert kit.using(user="guest").go(__user__={"name": "G"}).value == ["guest", "G"]
+
+
+def test_a_failed_load_leaves_no_task_behind(puppet):
+    with pytest.raises(nbtoolkit.LoadError) as caught:
+        loads("""
+            import asyncio
+            async def poll():
+                await asyncio.sleep(99)
+            class Tools:
+                def __init__(self):
+                    raise ValueError(asyncio.create_task(poll()))
+            """)
+    puppet.emit([], pause=0)
+    assert caught.value.__cause__.args[0].cancelled()

@@ -71,6 +71,7 @@ def test_settings_come_from_the_environment_or_nothing_is_contacted(model_server
         ([Reply(body={"choices": []})], "no choices", ""),
         ([Reply(chunks=["data: <html>\n\n"])], "OpenAI-style", ""),
         ([Reply(chunks=[{"choices": ["text"]}])], "OpenAI-style", ""),
+        ([Reply(chunks=[{"choices": [{"delta": "text"}]}])], "OpenAI-style", ""),
         ([call("add", a=1, b=1)] * 4, "still calling tools after 3 rounds", ""),
     ],
 )
@@ -94,6 +95,22 @@ def test_a_refused_connection():
         chat = Chat([], "mock", base_url=f"http://127.0.0.1:{unused.getsockname()[1]}/v1")
         with pytest.raises(ModelError, match="Cannot connect.*Is the server running"):
             chat.send("Hi")
+
+
+def test_a_connection_that_closes_before_any_reply_is_tried_once_more(chat, model_server):
+    def hang_up(body):
+        raise ConnectionResetError
+
+    model_server.queue(hang_up, "Fine.", hang_up, hang_up)
+    assert chat.send("Go").content == "Fine."
+    with pytest.raises(ModelError, match="Cannot connect"):
+        chat.send("Again")
+
+
+def test_a_dialog_in_an_executed_trial_is_that_attempts_fault(puppet):
+    model = ScriptedModel(lambda body: ToolCall("ask"))
+    result = nbtoolkit.trials(puppet, [("Go", "ask")], model, repeat=2, execute=True)
+    assert ["Script it" in attempt.error for attempt in result.attempts] == [True, True]
 
 
 def test_bad_tool_calls_are_answered_so_that_the_model_can_recover(chat, model_server):
@@ -235,3 +252,35 @@ def test_a_real_model_calls_the_tool():
     reply = chat.send("What is the weather in Oslo?")
     assert reply.tool_calls[0].tool_message == "It is 7 degrees in Oslo."
     assert reply.usage["completion_tokens"] > 0
+
+
+def test_a_file_stays_attached():
+    model = ScriptedModel(["One.", "Two."])
+    chat = Chat([], model)
+    chat.send("Read this", file=True)
+    chat.send("And now?")
+    assert str(model.requests[1]).count("The launch moves") == 1
+
+
+def test_a_line_separator_inside_a_chunk(chat, model_server):
+    model_server.queue(
+        Reply(chunks=['data: {"choices": [{"delta": {"content": "a\u2028b"}}]}\r\n\r\n'])
+    )
+    assert chat.send("Go").content == "a\u2028b"
+
+
+def test_a_check_that_raises_is_a_miss():
+    model = ScriptedModel(lambda body: ToolCall("add", {"a": "7"}))
+    result = nbtoolkit.trials(
+        loads(ADDER), [("Go", "add", {"a": lambda a: a > 5})], model, repeat=1
+    )
+    assert "fails its check" in result.misses[0].miss
+
+
+def test_a_chat_takes_on_a_toolkits_circumstances_and_checks_its_own(puppet):
+    model = ScriptedModel([ToolCall("ask"), "Done."])
+    assert Chat([puppet.using(answers=[True])], model).send("Go").tool_calls[0].value == "got True"
+    with pytest.raises(nbtoolkit.ValveError, match="no valve 'typo'"):
+        Chat([puppet], model, valves={"typo": 1})
+    with pytest.raises(nbtoolkit.ArgumentError, match="share their circumstances"):
+        Chat([puppet.using(user="a"), loads(ADDER).using(user="b")], model)

@@ -164,3 +164,18 @@ def test_text_is_appended_or_replaced_exactly(steps):
     for kind, text in steps:
         expected = expected + text if kind == "message" else text
     assert PUPPET.emit([event(kind, content=text) for kind, text in steps]).content == expected
+
+
+def test_a_sync_method_may_emit_through_a_task():
+    kit = loads("""
+        import asyncio
+        from markupsafe import Markup
+        class Tools:
+            def go(self, __event_emitter__):
+                data = {"description": Markup("<script>x</script>"), "done": False}
+                asyncio.create_task(__event_emitter__({"type": "status", "data": data}))
+                return Markup("<script>y</script>")
+        """)
+    run = kit.go()
+    assert codes(run) == ["status-left-open"]
+    assert "<script" not in static.bundle(run)["text/html"]

@@ -167,3 +167,14 @@ def test_a_filter_pipeline_runs_before_functions():
         "z",
     )
     assert said(nbtoolkit.chain(tagger("a", -9), first).inlet("Hi")) == "Hi admin a"
+
+
+def test_an_outlet_may_blank_the_reply():
+    kit = loads("""
+        class Filter:
+            def outlet(self, body):
+                reply = body["messages"][-1]
+                reply["content"] = reply["output"][0]["content"][0]["text"] = ""
+                return body
+        """)
+    assert kit.outlet("forbidden").content == ""

@@ -108,6 +108,7 @@ def test_with_the_kernel_behind_a_gateway(wheel, browser, tmp_path):
     url = f"http://127.0.0.1:{free_port()}"
     options = [
         "--KernelGatewayApp.ip=127.0.0.1",
+        "--JupyterWebsocketPersonality.list_kernels=True",
         f"--KernelGatewayApp.port={url.rpartition(':')[2]}",
     ]
     with subprocess.Popen([python, "-m", "kernel_gateway", *options], cwd=tmp_path) as gateway:

@@ -112,6 +112,7 @@ def test_a_broken_edit_is_never_hidden_and_loses_nothing(file):
             "describe f",
         ),
         ("class Tools:\n  db = __import__('sqlite3').connect(':memory:')", None, "name it _db"),
+        ("import openai\nopenai.OpenAI()", 2, "This is openai .*; Open WebUI 0.12.4 has 2.29.0"),
         ("class Tool: ...", None, "needs a class named Tools.*It defines Tool"),
         ("import sys\nsys.exit(3)", 2, "SystemExit"),
         ("from configparser import Error\nclass Tools: ...", 1, "Open WebUI rewrites this line"),

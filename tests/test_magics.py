@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import time
 
 import pytest
 from support import PLUGINS, running_kernel
@@ -58,6 +59,8 @@ def test_rerunning_the_cell_keeps_valves_and_counts_lines_as_the_editor_does(ker
     assert "Nothing was run" in kernel.text("demo.say()")
     kernel.run(CELL.replace("v1", "v2"))
     assert "v2 b" in kernel.text("same.say()")
+    kernel.run(CELL.replace("v1", "v3").replace("demo", "demo --qiuet"))
+    assert "edited but has not loaded" in kernel.text("demo.say()")
 
 
 def test_paths_with_spaces_and_odd_characters(kernel, tmp_path):
@@ -78,7 +81,7 @@ def test_a_result_shows_once_and_again_on_request(kernel):
         assert output["data"].keys() == {"text/html", "text/markdown", "text/plain"}
     assert kernel.text("run").count("v1 a") == 1
     assert kernel.run("_ = demo.using(quiet=True).say()") == []
-    swept = kernel.text("demo.say.sweep({'word': ['x', 'y']})")
+    swept = kernel.text("runs = demo.say.sweep({'word': ['x', 'y']})")
     assert (swept.count("v1 x"), swept.count("v1 y")) == (1, 1)
 
 
@@ -127,6 +130,8 @@ def test_chat_goes_on_across_cells_and_a_rerun_replaces_its_turn(kernel):
     assert "saw 1" in kernel.text("%%chat demo --model echo\nHi", cell="a")
     assert "saw 3" in kernel.text("%%chat\nMore", cell="b")
     assert "saw 3" in kernel.text("%%chat\nMore, reworded", cell="b")
+    assert "Cannot read" in kernel.text("%%chat --image absent.png\nHi", cell="a")
+    assert kernel.text("len(chat.replies)") == "2"
     assert "saw 1" in kernel.text("%%chat --as second --model echo\nHi", cell="c")
     assert "saw 1" in kernel.text("%%chat\nHi again", cell="a")
     assert kernel.text("%chat --reset\nchat.messages") == "[]"
@@ -150,3 +155,18 @@ def test_terminal_ipython_gets_clean_text(tmp_path):
     for text in ("Puppet (tools", "… Holding", "✓ Released", "So far", "released\n"):
         assert output.count(text) == 1, output
     assert not any(text in output for text in ("<div", "Widget", "Box("))
+
+
+def test_timers_go_on_while_the_kernel_is_idle(kernel, tmp_path):
+    kernel.run("""%%load_toolkit timer -q
+import asyncio, pathlib
+class Tools:
+    def go(self):
+        asyncio.get_running_loop().call_later(0.1, pathlib.Path("rang").touch)
+        return "set"
+""")
+    kernel.run("timer.go()")
+    deadline = time.monotonic() + 20
+    while not (tmp_path / "rang").exists() and time.monotonic() < deadline:
+        time.sleep(0.05)
+    assert (tmp_path / "rang").exists()

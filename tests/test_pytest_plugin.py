@@ -15,9 +15,8 @@ def run_pytest(folder, tests):
     return subprocess.run(command, cwd=folder, capture_output=True, encoding="utf-8").stdout
 
 
-def test_tests_get_fresh_plugins_and_none_of_the_saved_valves(tmp_path, monkeypatch):
+def test_tests_get_fresh_plugins_and_none_of_the_saved_valves(tmp_path):
     shutil.copy(PLUGINS / "every_valve.py", tmp_path)
-    monkeypatch.delenv("NBTOOLKIT_SAVED_VALVES")
     kit = nbtoolkit.load(tmp_path / "every_valve.py")
     kit.valves.city = "Saved"
     nbtoolkit.save_valves(kit)

@@ -1,11 +1,12 @@
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import loads
+from support import event, loads
 
 import nbtoolkit
 from nbtoolkit.notebook.forms import Form
 from nbtoolkit.notebook.widgets import Widgets
+from nbtoolkit.render import static
 from nbtoolkit.toolkit import plugin_of
 
 
@@ -94,9 +95,10 @@ def test_a_sweep_tries_each_value_and_leaves_the_valves_alone(every_valve):
     assert runs.settings[1] == {"city": "A", "low": 2}
     assert every_valve.valves.city == every_valve.instance.valves.city == "Bergen"
     assert every_valve.greet.sweep({"nickname": ["you"]})[0].value == "Hello, you"
-    with pytest.raises(nbtoolkit.ValveError, match="high"):
-        every_valve.read.sweep({"high": [5, 500]})
-    assert nbtoolkit.last_run().title == "every_valve.greet"
+    for bad in ({"high": [5, 500]}, {"hihg": [5]}):
+        with pytest.raises(nbtoolkit.ValveError, match="high"):
+            every_valve.read.sweep(bad)
+    assert nbtoolkit.last_run().title == "every_valve.greet: sweep"
 
 
 def test_secrets_are_absent_from_reprs_and_errors(every_valve):
@@ -125,10 +127,23 @@ def test_secrets_are_absent_from_reprs_and_errors(every_valve):
             (name, True)
             for name in ("api_key", "OPENAI_API_KEY", "apiKey", "GITHUB_TOKEN", "api_keys")
         ],
-        *[(name, True) for name in ("client_secret", "smtp_password", "token_github", "APIKEY")],
+        *[
+            (name, True)
+            for name in (
+                "client_secret",
+                "smtp_password",
+                "token_github",
+                "APIKEY",
+                "PROJECT_SECRET",
+                "cache_password",
+                "OPENAIKEY",
+                "api_key_for_model",
+                "basic_auth",
+            )
+        ],
         *[
             (name, False)
-            for name in ("max_tokens", "sort_key", "token_url", "keywords", "tokenizer")
+            for name in ("max_tokens", "sort_key", "token_url", "keywords", "tokenizer", "monkey")
         ],
     ],
 )
@@ -175,3 +190,25 @@ def test_a_value_survives_the_trip_into_a_form_and_back(every_valve, name):
 
     trip()
     owner.close()
+
+
+def test_a_secret_is_masked_in_part_and_one_of_several(puppet, every_valve):
+    first, second = "sk-1111aaaa2222bbbb3333cccc4444dddd5555eeee", "sk-99998888zzzz"
+    every_valve.valves.api_key = f"{first};{second}"
+    text = f"input_value='{first[:16]}...{first[-22:]}', {second}"
+    shown = str(static.bundle(puppet.emit([event("message", content=text)])))
+    assert not any(part in shown for part in ("1111", "5555", "9999"))
+
+
+def test_a_secret_is_masked_while_the_plugin_is_still_loading(monkeypatch):
+    monkeypatch.setenv("SOMETHING", "from-the-environment-1")
+    with pytest.raises(nbtoolkit.LoadError, match="key=•+\n"):
+        loads("""
+            import os
+            from pydantic import BaseModel
+            class Tools:
+                class Valves(BaseModel):
+                    api_key: str = os.getenv("SOMETHING")
+                def __init__(self):
+                    raise OSError("key=" + self.Valves().api_key)
+            """)

@@ -38,12 +38,19 @@ async def ask(
                 request.first_chunk = request.first_chunk or time.perf_counter() - started
                 answered = answered or bool(chunk.get("choices") or chunk.get("type"))
                 if chunk := await through(chunk) if through else chunk:
-                    into.add(chunk)
+                    _add(into, chunk)
     finally:
         request.seconds = time.perf_counter() - started
         request.usage = into.usage
     if not answered:
         raise ModelError(f"{body['model']} sent a reply with no choices in it.")
+
+
+def _add(into: Assembler, chunk: Body) -> None:
+    try:
+        into.add(chunk)
+    except (AttributeError, TypeError, KeyError):
+        raise ModelError(f"This is not an OpenAI-style chunk: {str(chunk)[:300]}") from None
 
 
 async def _chunks(

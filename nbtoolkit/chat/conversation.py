@@ -18,7 +18,7 @@ from nbtoolkit.core.samples import Attachment
 from nbtoolkit.core.scene import Scene, as_messages
 from nbtoolkit.core.snapshot import Snapshot
 from nbtoolkit.errors import ArgumentError, ModelError
-from nbtoolkit.toolkit import Toolkit, context_of, plugin_of
+from nbtoolkit.toolkit import Toolkit, plugin_of, shared_context
 
 ModelChoice = str | Model | Toolkit | None
 
@@ -54,14 +54,13 @@ class Chat:
             raise ArgumentError(
                 f"Two plugins have the id {min(twice)!r}. Load one with another id."
             )
-        if any(context_of(kit) != Context() for kit in kits):
-            raise ArgumentError("Give Chat the options themselves, not a toolkit from using().")
         self._endpoint = functools.partial(
             Endpoint, base_url=base_url, api_key=api_key, timeout=timeout
         )
         self._choose_model(model)
         self._params, self._max_rounds, self._selected = dict(params or {}), max_rounds, selected
-        self._context = Context().updated(**options)
+        together = [*kits, model] if isinstance(model, Toolkit) and model not in kits else kits
+        self._context = shared_context(together, options)
         self._id = str(uuid.uuid4())
         self.system = system
         self.replies: list[Reply] = []
@@ -117,6 +116,9 @@ class Chat:
         if not isinstance(model, Plugin):
             context = context.updated(model=model)
         messages = [*self.messages, {"role": "user", "content": text}]
+        # The page sends a chat's earlier attachments with every later message.
+        earlier = {item.get("id"): item for reply in self.replies for item in reply.attachments}
+        context = context.updated(files=[*earlier.values(), *context.files])
         scene = samples.scene_for(context, messages, image, file, self._id)
         if isinstance(model, Plugin):
             scene.answering_model = self._model_behind_pipe()
@@ -131,7 +133,7 @@ class Chat:
             self._params,
             self._max_rounds,
         )
-        return Turn(setup, scene, Reply(model.id, prompt))
+        return Turn(setup, scene, Reply(model.id, prompt, Snapshot(scene.files).value))
 
     def __repr__(self) -> str:
         plugins = ", ".join(plugin.id for plugin in self._plugins) or "no plugins"

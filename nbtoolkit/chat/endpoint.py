@@ -62,14 +62,19 @@ class Endpoint:
                 yield self._parse(await response.aread())
                 return
             # Stream filters must see chunks as the provider sent them, not the client's models.
-            async for line in response.aiter_lines():
-                payload = line[5:].strip() if line.startswith("data:") else ""
-                finished = finished or payload == "[DONE]"
-                if payload and payload != "[DONE]":
-                    chunk = self._parse(payload)
-                    choices = chunk.get("choices") or ()
-                    finished = finished or any(choice.get("finish_reason") for choice in choices)
-                    yield chunk
+            rest = b""
+            # Split as bytes: text would also split at U+2028, which JSON may hold unescaped.
+            async for piece in response.aiter_bytes():
+                *lines, rest = (rest + piece).split(b"\n")
+                for payload in (line[5:].strip() for line in lines if line.startswith(b"data:")):
+                    if payload == b"[DONE]":
+                        finished = True
+                    elif payload:
+                        chunk = self._parse(payload)
+                        choices = chunk.get("choices") or ()
+                        finished = finished or any(item.get("finish_reason") for item in choices)
+                        yield chunk
+            finished = finished or rest.endswith(b"[DONE]")
         if not finished:
             raise ModelError(f"The reply from {self._place} was cut short.")
 
@@ -88,10 +93,17 @@ class Endpoint:
         import openai
 
         body = {key: value for key, value in body.items() if key != "metadata"}
+        post = functools.partial(
+            self._client.post, "/chat/completions", body=body, cast_to=httpx2.Response, stream=True
+        )
         try:
-            response = await self._client.post(
-                "/chat/completions", body=body, cast_to=httpx2.Response, stream=True
-            )
+            try:
+                response = await post()
+            except openai.APIConnectionError as error:
+                # Servers close idle connections, at times just as we reuse one.
+                if not isinstance(error.__cause__, httpx2.RemoteProtocolError | httpx2.ReadError):
+                    raise
+                response = await post()
             try:
                 yield response
             finally:

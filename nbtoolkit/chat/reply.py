@@ -29,9 +29,10 @@ class Button:
 class Reply(Run):
     """A Run whose steps are the hooks and tool calls of a turn, in order."""
 
-    def __init__(self, model: str, prompt: Body) -> None:
+    def __init__(self, model: str, prompt: Body, attachments: list[Body]) -> None:
         super().__init__(model)
         self.prompt = prompt
+        self.attachments = attachments
         self.requests: list[Request] = []
         # What later requests are told of this turn, in the model's own format.
         self.transcript: list[Body] = []

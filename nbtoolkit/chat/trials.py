@@ -102,7 +102,10 @@ def trials(
 
     async def worker() -> None:
         for attempt in queue:
-            await _attempt(attempt, chats[attempt.column], execute)
+            if not await _attempt(attempt, chats[attempt.column], execute):
+                result.end("stopped")
+            if result.state != "running":
+                return
             result.attempts.append(attempt)
 
     async def work() -> None:
@@ -120,16 +123,16 @@ def _check_expected(cases: list[Case], kits: Sequence[Toolkit]) -> None:
             raise ArgumentError(f"A case expects the tool {case.tool!r}. The tools are: {known}.")
 
 
-async def _attempt(attempt: Attempt, chat: Chat, execute: bool) -> None:
+async def _attempt(attempt: Attempt, chat: Chat, execute: bool) -> bool:
+    """False if it was stopped."""
     turn = chat.turn(attempt.case.prompt)
-    try:
+    with turn.reply.running():
         attempt.calls, attempt.text = await turn.first_choice()
-    except Exception as error:
-        attempt.error = str(error)
-        return
-    attempt.miss = _judge(attempt.case, attempt.calls)
-    if execute:
-        attempt.runs = [await turn.call_tool(name, given) for name, given in attempt.calls]
+        attempt.miss = _judge(attempt.case, attempt.calls)
+        if execute:
+            attempt.runs = [await turn.call_tool(name, given) for name, given in attempt.calls]
+    attempt.error = str(turn.reply.error or "")
+    return turn.reply.state != "stopped"
 
 
 def _judge(case: Case, calls: list[tuple[str, Any]]) -> str:
@@ -150,8 +153,11 @@ def _compare(case: Case, given: Any) -> str:
             return f"{name} is missing."
         value = arguments[name]
         if callable(expected):
-            if not expected(value):
-                return f"{name}={value!r} fails its check."
+            try:
+                if not expected(value):
+                    return f"{name}={value!r} fails its check."
+            except Exception as error:
+                return f"{name}={value!r} fails its check: {error}."
         elif value != expected:
             return f"{name} is {value!r}; expected {expected!r}."
     return ""

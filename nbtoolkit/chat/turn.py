@@ -191,7 +191,7 @@ class Turn:
             function = entry["function"]
             step = await self.call_tool(function["name"], function["arguments"])
             if step.result is None:
-                raise NbtoolkitError(
+                raise step.error or NbtoolkitError(
                     f"The result of {step.title} cannot be turned into text, which on Open WebUI "
                     "ends the whole reply."
                 )

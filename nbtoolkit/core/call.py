@@ -32,15 +32,9 @@ def start(run: Run, scene: Scene, work: Work) -> Run:
     global latest
     view: View | None = None
 
-    def stalled(line: int) -> None:
-        culprit = next((step for step in run.steps if step.state == "running"), run)
-        culprit.report("blocking-call", line)
-
-    async def perform() -> None:
-        current_model.set(scene.answering_model)
+    async def perform_and_close() -> None:
         try:
-            with run.running(), stalls.watch(stalled):
-                await work()
+            await perform(run, scene, work)
         finally:
             if view:
                 view.close()
@@ -52,8 +46,21 @@ def start(run: Run, scene: Scene, work: Work) -> Run:
         view = show(run, scene.context.quiet)
         scene.answerer.ask = view.ask if view else None
     latest = run
-    run.job = loop.Job(perform())
+    run.job = loop.Job(perform_and_close())
     return run
+
+
+async def perform(run: Run, scene: Scene, work: Work) -> None:
+    def stalled(line: int) -> None:
+        culprit = next((step for step in run.steps if step.state == "running"), run)
+        if culprit.source:
+            culprit.report("blocking-call", line)
+
+    current_model.set(scene.answering_model)
+    with run.running(), stalls.watch(stalled):
+        await work()
+        # A sync method can only emit by making a task, which should count for this call.
+        await asyncio.sleep(0)
 
 
 def new_run(
@@ -89,10 +96,12 @@ def reserved_arguments(
 
 
 async def invoke(
-    plugin: Plugin, scene: Scene, function: Callable[..., Any], *args: Any, **kwargs: Any
+    plugin: Plugin, scene: Scene, function: Callable[..., Any], /, *args: Any, **kwargs: Any
 ) -> Any:
     """Call one of a plugin's functions with this request's valves in place."""
-    with plugin.in_use(scene.valves(plugin) if plugin.takes_valves else None):
+    with plugin.in_use(scene.context.valves):
+        if plugin.takes_valves:
+            plugin.version.instance.valves = scene.valves(plugin)
         # Like the host, we await by the look of the function, not of its result.
         if inspect.iscoroutinefunction(function):
             return await function(*args, **kwargs)

@@ -62,6 +62,15 @@ class Context:
             options["files"] = [options["files"]]
         if isinstance(options.get("answers"), str | bool | Mapping | Outcome):
             options["answers"] = [options["answers"]]
+        if isinstance(options.get("user"), Mapping):
+            current = self.user if isinstance(self.user, Mapping) else {}
+            same = options["user"].get("id", self.user_id) == self.user_id
+            options["user"] = {"id": self.user_id, **(current if same else {}), **options["user"]}
+        messages = options.get("messages") or ""
+        if not isinstance(messages, str) and not (
+            isinstance(messages, Sequence) and all(isinstance(item, dict) for item in messages)
+        ):
+            raise ArgumentError("Give messages as a line of text or a list of dicts.")
         for name in ("valves", "user_valves"):
             options[name] = {**getattr(self, name), **options.get(name, {})}
         return dataclasses.replace(self, **options, reserved={**self.reserved, **reserved})

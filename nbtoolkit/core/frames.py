@@ -73,7 +73,10 @@ def without_our_frames(entry: TracebackType | None) -> TracebackType | None:
 def tidy(error: BaseException) -> None:
     """Drop our frames, unless the error is a bug of ours and they are all there is to see."""
     theirs = without_our_frames(error.__traceback__)
-    if isinstance(error, KeyboardInterrupt):
+    entries = list(traceback.walk_tb(error.__traceback__))
+    # Arguments that do not fit the plugin's signature fail in the frame that calls it.
+    unfit = entries and entries[-1][0].f_code.co_name == "invoke"
+    if isinstance(error, KeyboardInterrupt) or (unfit and not theirs):
         error.__traceback__ = None
     elif theirs or isinstance(error, NbtoolkitError):
         error.__traceback__ = theirs

@@ -49,7 +49,8 @@ class Filters(NamedTuple):
             if hook == "outlet":
                 id = run.before.get("id")
                 shown = filters.shown_reply(run.value, id)
-                run.message.content = shown or filters.shown_reply(run.before, id) or ""
+                kept = filters.shown_reply(run.before, id) or ""
+                run.message.content = kept if shown is None else shown
 
         return Plan(run, scene, work)
 

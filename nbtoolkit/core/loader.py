@@ -3,6 +3,7 @@
 import __future__
 
 import ast
+import functools
 import inspect
 import linecache
 import sys
@@ -11,6 +12,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
+
+from pydantic import BaseModel
 
 from nbtoolkit.core import frames, secrets
 from nbtoolkit.core.source import CLASS_NAMES, Kind, Source, rewrite_imports
@@ -35,11 +38,7 @@ def build(source: Source, module_name: str, names: Mapping[str, Any]) -> Version
     filename = filename_of(source, module_name)
     module = ModuleType(module_name)
     vars(module).update(names, __file__=filename)
-    text = source.text if source.is_pipeline else rewrite_imports(source.text)
-    text = "\n" * (source.first_line - 1) + text
-    # With no time stamp, linecache keeps the lines that really ran, whatever the file holds later.
-    lines = [f"{line}\n" for line in text.split("\n")]
-    linecache.cache[filename] = (len(text), None, lines, filename)
+    text = keep_lines(source, filename)
     previous = sys.modules.get(module_name)
     sys.modules[module_name] = module
     frames.plugin_modules.add(module_name)
@@ -48,7 +47,7 @@ def build(source: Source, module_name: str, names: Mapping[str, Any]) -> Version
         flags = 0 if source.is_pipeline else __future__.annotations.compiler_flag
         exec(compile(text, filename, "exec", flags, dont_inherit=True), vars(module))
         kind = _kind(source, module)
-        instance = getattr(module, CLASS_NAMES[kind])()
+        instance = _construct(getattr(module, CLASS_NAMES[kind]))
         tools = describe_tools(instance, _docstrings(text)) if kind == "tools" else {}
     except BaseException as error:
         if previous:
@@ -58,6 +57,16 @@ def build(source: Source, module_name: str, names: Mapping[str, Any]) -> Version
         cause = error.__cause__ if isinstance(error, SpecError) else error
         raise _explain(error, source, filename) from cause
     return Version(source, filename, kind, module, instance, tools)
+
+
+def keep_lines(source: Source, filename: str) -> str:
+    """Make tracebacks show this source, and give its text as it is run."""
+    text = source.text if source.is_pipeline else rewrite_imports(source.text)
+    text = "\n" * (source.first_line - 1) + text
+    # With no time stamp, linecache keeps the lines that really ran, whatever the file holds later.
+    lines = [f"{line}\n" for line in text.split("\n")]
+    linecache.cache[filename] = (len(text), None, lines, filename)
+    return text
 
 
 def filename_of(source: Source, module_name: str) -> str:
@@ -75,6 +84,30 @@ def forget(module_name: str, filename: str) -> None:
 def definition_line(function: Any) -> int:
     code = getattr(inspect.unwrap(function), "__code__", None)
     return code.co_firstlineno if code else 1
+
+
+def _construct(plugin_class: Any) -> Any:
+    """Build the instance, learning its secrets before `__init__` can print them or fail."""
+    model = getattr(plugin_class, "Valves", None)
+    if not (isinstance(model, type) and issubclass(model, BaseModel)):
+        return plugin_class()
+    initialise = model.__init__
+
+    @functools.wraps(initialise)
+    def learn(self: BaseModel, /, **values: Any) -> None:
+        for name in values.keys() & model.model_fields.keys():
+            secrets.remember(values[name], secrets.is_secret_field(name, model.model_fields[name]))
+        initialise(self, **values)
+        secrets.remember(self, secret=False)
+
+    own = vars(model).get("__init__")
+    model.__init__ = learn  # type: ignore[method-assign]
+    try:
+        return plugin_class()
+    finally:
+        del model.__init__
+        if own:
+            model.__init__ = own  # type: ignore[method-assign]
 
 
 def _kind(source: Source, module: ModuleType) -> Kind:

@@ -10,6 +10,7 @@ import functools
 import signal
 import threading
 import time
+import warnings
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, Generic, TypeVar
@@ -23,6 +24,7 @@ T = TypeVar("T")
 GRACE_SECONDS = 5.0
 _TURN_SECONDS = 0.005
 _PAUSE_SECONDS = 0.015
+_IDLE_SECONDS = 0.1
 
 _driver = threading.Lock()
 _turning = threading.Lock()
@@ -88,6 +90,11 @@ class Job(Generic[T]):
         """Cancel, and give the plugin a moment to clean up."""
         self.cancel()
         self._drive_until_done(GRACE_SECONDS)
+        if not self._done.is_set():
+            message = (
+                "The call did not end when told to, and goes on. Does it have a bare `except:`?"
+            )
+            warnings.warn(message, stacklevel=1)
 
     def _stop_after(self, interrupt: BaseException) -> None:
         if getattr(interrupt, "reached_plugin", False):
@@ -136,18 +143,18 @@ def keep_turning() -> None:
             if _next_turn is not token:
                 return
             try:
-                _drive(_TURN_SECONDS, nullcontext())
+                _drive(_TURN_SECONDS if busy else 0, nullcontext())
             except KeyboardInterrupt:
                 # Raising here would end the kernel's loop; let the usual handler decide.
                 signal.raise_signal(signal.SIGINT)
             finally:
                 keep_turning()
 
-    if not asyncio.all_tasks(get()):
-        return
+    busy = bool(asyncio.all_tasks(get()))
     if outer := running_loop():
-        outer.call_later(_PAUSE_SECONDS, turn)
-    elif threading.main_thread().is_alive():
+        # With no task, a timer or another thread may still have something for the loop.
+        outer.call_later(_PAUSE_SECONDS if busy else _IDLE_SECONDS, turn)
+    elif busy and threading.main_thread().is_alive():
         timer = threading.Timer(_PAUSE_SECONDS, turn)
         timer.daemon = True
         timer.start()

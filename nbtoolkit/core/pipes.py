@@ -70,7 +70,7 @@ async def stream(run: Run, scene: Scene, plugin: Plugin, body: Body) -> AsyncGen
         arguments = {"body": body, **call.reserved_arguments(run, scene, plugin, "pipe", wanted)}
     model, streaming = body["model"], body.get("stream")
     # A generator's body runs long after the call, and needs the valves to stay.
-    with plugin.in_use(None):
+    with plugin.in_use(scene.context.valves):
         value = run.value = await call.invoke(plugin, scene, function, **arguments)
         if not streaming and not results.is_response(value, "StreamingResponse"):
             yield await _whole(run, plugin, model, value)

@@ -4,7 +4,7 @@ import asyncio
 import functools
 import itertools
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
@@ -15,7 +15,7 @@ from nbtoolkit.core import loader, loop, secrets
 from nbtoolkit.core.loader import Version
 from nbtoolkit.core.source import Source
 from nbtoolkit.core.valves import ValveStore
-from nbtoolkit.errors import LoadError, ValveError
+from nbtoolkit.errors import ArgumentError, LoadError, ValveError
 
 Builder = Callable[[Source, str], Version]
 
@@ -37,6 +37,7 @@ class Plugin:
         self.valves = ValveStore(f"{self.id}.valves")
         self.user_stores: dict[str, ValveStore] = {}
         self.calls_running = 0
+        self._overrides: dict[str, Any] = {}
         # For a Pipeline: the instance whose on_startup has run, and the valves it last saw.
         self.started: tuple[Any, dict[str, Any]] | None = None
         self._build = build
@@ -66,7 +67,7 @@ class Plugin:
             raise
         else:
             self.failure = None
-            self.end_tasks()
+            self.end_tasks(version)
             self._adopt(version)
         finally:
             for listener in list(self.listeners):
@@ -98,6 +99,8 @@ class Plugin:
                 f"version that loaded, go through {self.id}.using(stale=True).",
                 self.failure.line,
             ).with_traceback(self.failure.__traceback__)
+        if self.failure:
+            loader.keep_lines(self.version.source, self.version.filename)
         return self.version
 
     @property
@@ -106,14 +109,21 @@ class Plugin:
         return self.valves.model is not None and hasattr(self.version.instance, "valves")
 
     @contextmanager
-    def in_use(self, valves: Any) -> Iterator[None]:
-        if valves is not None:
-            self.version.instance.valves = valves
+    def in_use(self, overrides: Mapping[str, Any]) -> Iterator[None]:
+        overrides = {name: overrides[name] for name in overrides.keys() & self.valves.fields.keys()}
+        if self.calls_running and overrides != self._overrides:
+            raise ArgumentError(
+                f"Another call of {self.id} is running with other valves, and one instance has "
+                "only one set. Make the calls one after another, or load the plugin twice."
+            )
+        self._overrides = overrides
         self.calls_running += 1
         try:
             yield
         finally:
             self.calls_running -= 1
+            if overrides:
+                self.show_valves()
 
     def show_valves(self) -> None:
         """Keep `instance.valves` current between calls, for authors who look."""
@@ -122,13 +132,12 @@ class Plugin:
             with suppress(ValveError):
                 self.version.instance.valves = self.valves.build()
 
-    def end_tasks(self) -> None:
-        """End this version's background tasks, or each reload would add another set."""
-        if self.calls_running:
-            return
+    def end_tasks(self, spared: Version | None = None) -> None:
+        """End the background tasks of other versions, or each reload would add another set."""
         for task in asyncio.all_tasks(loop.get()):
-            frame = getattr(task.get_coro(), "cr_frame", None)
-            if frame and frame.f_globals is vars(self.version.module):
+            names = getattr(getattr(task.get_coro(), "cr_frame", None), "f_globals", {})
+            ours = names.get("__name__") == self._module_name
+            if ours and not (spared and names is vars(spared.module)) and not self.calls_running:
                 loop.get().call_soon_threadsafe(task.cancel)
 
     def _valve_changed(self) -> None:
@@ -137,7 +146,11 @@ class Plugin:
             listener()
 
     def _load(self, source: Source) -> Version:
-        return loop.call(functools.partial(self._build, source, self._module_name))
+        try:
+            return loop.call(functools.partial(self._build, source, self._module_name))
+        except BaseException:
+            self.end_tasks(getattr(self, "version", None))
+            raise
 
     def _adopt(self, version: Version) -> None:
         self.version = version

@@ -198,12 +198,13 @@ class Run:
         token = on_unawaited.set(self._dropped)
         try:
             yield
-        except (asyncio.CancelledError, KeyboardInterrupt, GeneratorExit, bdb.BdbQuit):
-            self.end("stopped")
-            if self.parent:
-                raise
         except BaseException as error:
-            self.fail(error)
+            if not _is_stop(error):
+                self.fail(error)
+            else:
+                self.end("stopped")
+                if self.parent:
+                    raise
         finally:
             on_unawaited.reset(token)
         if self._aborted:
@@ -293,3 +294,10 @@ class Run:
             first = group["source"].get("name")
             if name != first and not group["id"].startswith(("http://", "https://")):
                 self.report("citations-merged", line, name=name, first=first, key=group["id"])
+
+
+def _is_stop(error: BaseException) -> bool:
+    if isinstance(error, asyncio.CancelledError):
+        # Otherwise the plugin awaited a task that it had cancelled itself.
+        return bool((task := asyncio.current_task()) and task.cancelling())
+    return isinstance(error, KeyboardInterrupt | GeneratorExit | bdb.BdbQuit)

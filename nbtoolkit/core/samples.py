@@ -16,7 +16,6 @@ from nbtoolkit.core.context import Context
 from nbtoolkit.core.results import Result
 from nbtoolkit.core.scene import SAMPLE_PROMPT, Scene, as_messages
 from nbtoolkit.core.source import HOST_VERSION, read_bytes
-from nbtoolkit.errors import ArgumentError
 
 Input = str | Sequence[Body] | Mapping[str, Any]
 Attachment = bool | str | PathLike[str]
@@ -42,10 +41,7 @@ def scene_for(
         given = given.get("messages", [])
     if given is None:
         given = SAMPLE_PROMPT if context.messages is None else context.messages
-    if not isinstance(given, str) and not (
-        isinstance(given, Sequence) and all(isinstance(item, dict) for item in given)
-    ):
-        raise ArgumentError("Give a line of text, a list of message dicts, or a whole body.")
+    context = context.updated(messages=given)
     messages = as_messages(given)
     if image and messages:
         text = {"type": "text", "text": completions.text_of(messages[-1])}

@@ -47,7 +47,8 @@ class Scene:
         self.messages = as_messages(SAMPLE_PROMPT if context.messages is None else context.messages)
         # The chat as the page has it, which filters that edit `messages` do not change.
         self.history = copy.deepcopy(self.messages)
-        self.files = [data.attachment(item, context.user_id) for item in context.files]
+        attached = [data.attachment(item, context.user_id) for item in context.files]
+        self.files = list({item.get("id", id(item)): item for item in attached}.values())
         self.message_id = str(uuid.uuid4())
         self.model = _model_record(context.model)
         self.answering_model = context.model if isinstance(context.model, Model) else None

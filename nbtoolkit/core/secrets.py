@@ -21,19 +21,24 @@ MIN_LENGTH = 8
 _WRAPPERS = (SecretStr, SecretBytes, Secret)
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _SECRET_WORD = re.compile(
-    r"(api|access|secret|private|auth)?keys?|\w*(token|secrets?|passwords?|passphrase)"
+    r"(?!(?:mon|don|tur|hoc|whis|hot)key)\w*(keys?|token|secrets?|passwords?|passphrase)"
     r"|pass|passwd|pwd|pat|jwt|bearer|cookies?|credentials?|authorization"
 )
-# `sort_key` and `token_url` hold no secret.
-_PLAIN_BEFORE = re.compile(
-    r"sort|cache|primary|foreign|group|partition|order|max|min|stop|start|end|eos|bos|pad|think"
-    r"|thinking|hot|project|json|field|metadata|first|second|multi"
+# Pairs of words, with a space between them, that decide the matter either way.
+_SECRET_PAIR = re.compile(r"(api|access|auth|bot) tokens|auth header|basic auth")
+_PLAIN_PAIR = re.compile(
+    r"(sort|cache|primary|foreign|group|partition|order|hot|json|field|metadata|result|output|input)"
+    r" keys?|(max|min|stop|start|end|eos|bos|pad|think|thinking) token|(first|second|multi) pass"
 )
+# `token_url` holds no secret, though `key_for_model` does.
 _PLAIN_LAST = re.compile(
     r"url|uri|endpoint|name|file|path|dir|type|limit|count|budget|prefix|mode|format|model|prompt"
     r"|field|param|points|words|terms|encoding|method|template|through|usage|label|message"
+    r"|detail"
 )
 _URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s]+)@")
+# Stock values, which are no secret and are words that other output uses.
+_STOCK = {"password", "postgres", "changeme"}
 
 _spellings: tuple[str, ...] = ()
 
@@ -41,13 +46,19 @@ _spellings: tuple[str, ...] = ()
 @functools.lru_cache(maxsize=4096)
 def is_secret_name(name: str) -> bool:
     words = [word.lower() for word in _WORD.findall(name)]
-    if not words or _PLAIN_LAST.fullmatch(words[-1]):
+    if not words or (_PLAIN_LAST.fullmatch(words[-1]) and "for" not in words):
         return False
     return any(
-        (_SECRET_WORD.fullmatch(word) or (before, word) in {("api", "tokens"), ("auth", "header")})
-        and not _PLAIN_BEFORE.fullmatch(before)
+        _SECRET_PAIR.fullmatch(f"{before} {word}")
+        or (_SECRET_WORD.fullmatch(word) and not _PLAIN_PAIR.fullmatch(f"{before} {word}"))
         for before, word in zip(["", *words], words, strict=False)
     )
+
+
+def seems_to_hold_one(text: str) -> bool:
+    """For typed text that may be broken JSON, and so cannot be searched as a value."""
+    keys = re.findall(r"""([\w-]{1,80})["']\s*:""", text)
+    return mask(text) != text or any(find(text)) or any(map(is_secret_name, keys))
 
 
 def input_options(field: FieldInfo) -> dict[str, Any]:
@@ -103,8 +114,11 @@ def remember(value: Any, secret: bool = True) -> None:
 
 
 def mask(text: str) -> str:
+    text = str.__str__(text)  # A plugin's `Markup` must not pass for ours.
     for spelling in _spellings:
         text = text.replace(spelling, MASK)
+        if "..." in text and (spelling[:MIN_LENGTH] in text or spelling[-MIN_LENGTH:] in text):
+            text = _mask_shortened(text, spelling)
     return text
 
 
@@ -112,19 +126,35 @@ def mask_growing(text: str) -> str:
     """For text that is still arriving: also hold back an end that may become a secret."""
     text = mask(text)
     for spelling in _spellings:
-        start = text.find(spelling[0], max(0, len(text) - len(spelling)))
-        while start >= 0 and not spelling.startswith(text[start:]):
-            start = text.find(spelling[0], start + 1)
-        if start >= 0:
-            text = text[:start]
+        text = text[: len(text) - _overlap(text, spelling)]
     return text
+
+
+def _mask_shortened(text: str, spelling: str) -> str:
+    """pydantic and pytest quote a long value as its start, three dots and its end."""
+    pieces = text.split("...")
+    for index, piece in enumerate(pieces):
+        if index and (size := _overlap(piece[: len(spelling)][::-1], spelling[::-1])) >= MIN_LENGTH:
+            piece = MASK + piece[size:]
+        if index < len(pieces) - 1 and (size := _overlap(piece, spelling)) >= MIN_LENGTH:
+            piece = piece[:-size] + MASK
+        pieces[index] = piece
+    return "...".join(pieces)
+
+
+def _overlap(text: str, spelling: str) -> int:
+    """The length of the longest end of `text` with which `spelling` begins."""
+    start = text.find(spelling[0], max(0, len(text) - len(spelling)))
+    while start >= 0 and not spelling.startswith(text[start:]):
+        start = text.find(spelling[0], start + 1)
+    return len(text) - start if start >= 0 else 0
 
 
 def _spell(secret: str) -> Iterator[str]:
     """The forms that a secret takes on its way into a URL, JSON, HTML or a repr."""
-    parts = {secret, secret.strip(), *re.split(r"\s*[,\n]\s*|^(?:Bearer|Basic|Token) ", secret)}
+    parts = {secret, secret.strip(), *re.split(r"\s*[,;|\n]\s*|^(?:Bearer|Basic|Token) ", secret)}
     for part in parts:
-        if len(part) >= MIN_LENGTH and "•" not in part:
+        if len(part) >= MIN_LENGTH and "•" not in part and part not in _STOCK:
             yield from (part, repr(part)[1:-1], html.escape(part), json.dumps(part)[1:-1])
             yield json.dumps(part, ensure_ascii=False)[1:-1]
             raw = part.encode(errors="replace")

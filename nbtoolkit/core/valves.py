@@ -19,6 +19,8 @@ from nbtoolkit.errors import ValveError
 
 # The key in `ValveError.problems` for what concerns no single field.
 WHOLE = ""
+# Given in place of a value, to go back to the default.
+DEFAULT: Any = ...
 
 
 class ValveStore:
@@ -28,8 +30,9 @@ class ValveStore:
     `misfits` keeps the given values that the present model refuses, each with the reason.
     """
 
-    def __init__(self, title: str) -> None:
+    def __init__(self, title: str, *, keeps_none: bool = False) -> None:
         self.title = title
+        self.keeps_none = keeps_none
         self.model: type[BaseModel] | None = None
         self.fields: dict[str, FieldInfo] = {}
         self.defaults: dict[str, Any] = {}
@@ -62,16 +65,16 @@ class ValveStore:
         self._notify()
 
     def update(self, values: Mapping[str, Any], origin: str = "set") -> None:
-        """Take all of the values or, with a ValveError, none. None means the default."""
+        """Take all of the values or, with a ValveError, none."""
         self._take_back()
         self.check_names(values)
-        given = _merge(self.given, _plain(dict(values)))
+        given = self._merge(self.given, _plain(dict(values)))
         self._values = self._validate(given)
         self.given = given
-        for name, value in values.items():
+        for name in values:
             self.misfits.pop(name, None)
             self.origins.pop(name, None)
-            if value is not None:
+            if name in given:
                 self.origins[name] = origin
         self._notify()
 
@@ -94,7 +97,7 @@ class ValveStore:
         """The object that the plugin gets. `overrides` may be meant for other plugins too."""
         self._take_back()
         own = {name: value for name, value in (overrides or {}).items() if name in self.fields}
-        return self._construct(_merge(self.given, own))
+        return self._construct(self._merge(self.given, own))
 
     def is_secret(self, name: str) -> bool:
         return secrets.is_secret_field(name, self.fields[name])
@@ -102,8 +105,16 @@ class ValveStore:
     def holds_secret(self, name: str) -> bool:
         return bool(self._secrets({name: self._values.get(name)}))
 
+    def _merge(self, given: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:
+        """The host drops None when it saves valves, so there None never replaces a default."""
+        return {
+            name: value
+            for name, value in {**given, **values}.items()
+            if value is not DEFAULT and (value is not None or self.keeps_none)
+        }
+
     def _fit(self, values: Mapping[str, Any]) -> None:
-        candidate = _merge(self.given, values)
+        candidate = self._merge(self.given, values)
         for name in candidate.keys() - self.fields.keys():
             self.misfits[name] = (candidate.pop(name), "there is no such valve")
         while True:
@@ -126,7 +137,7 @@ class ValveStore:
         """The value without which a model validator is content, or else the latest."""
         for name in reversed(given):
             try:
-                self._validate(_merge(given, {name: None}))
+                self._validate(self._merge(given, {name: DEFAULT}))
             except ValveError:
                 continue
             return name
@@ -216,11 +227,6 @@ class UnknownValve(ValveError, AttributeError):
 
 
 _REQUIRED = "required, and not set yet"
-
-
-def _merge(given: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:
-    """The host drops None when it saves valves, so None never replaces a default."""
-    return {name: value for name, value in {**given, **values}.items() if value is not None}
 
 
 def _plain(value: Any) -> Any:

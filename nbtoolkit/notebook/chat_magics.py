@@ -69,14 +69,18 @@ class ChatMagics(Magics):
         key = kernel.cell_id() or text
         # Without cell ids, the same words count as the same cell only in the latest turn.
         candidates = chat.replies if kernel.cell_id() else chat.replies[-1:]
+        earlier = list(chat.replies)
         if again := next((reply for reply in candidates if talk.cells.get(reply) == key), None):
             del chat.replies[chat.replies.index(again) :]
         before = len(chat.replies)
         try:
             chat.send(text, image=args.image, file=args.file)
         finally:
-            talk.cells = {reply: talk.cells.get(reply, "") for reply in chat.replies[:before]}
-            talk.cells.update(dict.fromkeys(chat.replies[before:], key))
+            if len(chat.replies) == before:  # Nothing was sent, so nothing is replaced.
+                chat.replies[:] = earlier
+            else:
+                talk.cells = {reply: talk.cells.get(reply, "") for reply in chat.replies[:before]}
+                talk.cells[chat.replies[-1]] = key
 
     def _chat(self, talk: _Conversation, args: Namespace) -> "Chat":
         from nbtoolkit.chat.conversation import Chat

@@ -61,6 +61,12 @@ class Control:
         )
         self.widget.observe(lambda change: self._edited(change["new"]), "value")
 
+    @property
+    def exposes_secret(self) -> bool:
+        """Whether something secret has been typed into a widget whose state can be saved."""
+        typed = None if self.secret else self.widget.value
+        return isinstance(typed, str) and secrets.seems_to_hold_one(typed)
+
     def show(self, value: Any) -> None:
         self._value = value
         if self.secret:

@@ -5,12 +5,14 @@ import weakref
 from typing import Any
 
 from IPython.core.error import TryNext
+from IPython.core.getipython import get_ipython
 
 from nbtoolkit.core import call
 from nbtoolkit.core.context import View
 from nbtoolkit.core.run import Run
+from nbtoolkit.errors import LoadError
 from nbtoolkit.notebook import debugger, displays, guard, kernel
-from nbtoolkit.toolkit import Sweep, Toolkit
+from nbtoolkit.toolkit import Toolkit
 
 # The runs that the running cell has shown already, and must not show again as its result.
 _shown: "weakref.WeakSet[Run]" = weakref.WeakSet()
@@ -42,11 +44,9 @@ def activate(shell: Any) -> None:
         guard.install(session)
         shows = shell.display_formatter.ipython_display_formatter
         shows.for_type(Run, _display_run)
-        shows.for_type(Sweep, _display_sweep)
         shows.for_type(Toolkit, _display_toolkit)
     else:
         shell.display_formatter.formatters["text/plain"].for_type(Run, _print_run)
-        shell.display_formatter.formatters["text/plain"].for_type(Sweep, _print_sweep)
 
 
 def _view(run: Run, quiet: bool) -> View:
@@ -79,11 +79,26 @@ def _before_cell(info: Any) -> None:
 
 def _after_cell(result: Any) -> None:
     global raw_cell
+    failed = bool(result and not result.success)
+    if failed:
+        _mark_edit_that_did_not_load()
     raw_cell = ""
     _shown.clear()
-    displays.after_cell(failed=bool(result and not result.success))
+    displays.after_cell(failed)
     kernel.tap.busy = False
     kernel.tap.release()
+
+
+def _mark_edit_that_did_not_load() -> None:
+    """The cell may have ended before its text was tried: at a mistyped option, say, or by Stop."""
+    line, _, body = raw_cell.lstrip().partition("\n")
+    if not line.startswith("%%load_toolkit"):
+        return
+    shell: Any = get_ipython()
+    for kit in map(shell.user_ns.get, line.split()):
+        plugin = kit._plugin if isinstance(kit, Toolkit) else None
+        if plugin and plugin.source.origin == "cell" and plugin.source.text.strip() != body.strip():
+            plugin.failure = LoadError(f"The cell of {plugin.id} was edited but has not loaded.")
 
 
 def _display_run(run: Run) -> None:
@@ -96,13 +111,6 @@ def _display_run(run: Run) -> None:
         cell.show_beside(embeds.pages(run))
 
 
-def _display_sweep(sweep: Sweep) -> None:
-    from nbtoolkit.notebook.widgets import show
-    from nbtoolkit.render import static
-
-    show(static.side_by_side(sweep.labels, sweep))
-
-
 def _display_toolkit(kit: Toolkit) -> None:
     from nbtoolkit.notebook.panel import show_panel
 
@@ -113,9 +121,3 @@ def _print_run(run: Run, printer: Any, cycle: bool) -> None:
     from nbtoolkit.render import text
 
     printer.text(repr(run) if run in _shown or len(printer.stack) > 1 else text.render(run))
-
-
-def _print_sweep(sweep: Sweep, printer: Any, cycle: bool) -> None:
-    from nbtoolkit.render import static
-
-    printer.text(static.side_by_side(sweep.labels, sweep)["text/plain"])

@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 from nbtoolkit.core import data, fields, limits, secrets
-from nbtoolkit.core.fields import Options, Row
-from nbtoolkit.core.valves import WHOLE, ValveStore
+from nbtoolkit.core.fields import Kind, Options, Row
+from nbtoolkit.core.valves import DEFAULT, WHOLE, ValveStore
 from nbtoolkit.errors import ValveError
 from nbtoolkit.notebook.controls import Control
 from nbtoolkit.notebook.widgets import Widgets
@@ -67,6 +67,8 @@ class Form:
             self.problems[row.name] = str(error)
             self.refresh()
             return
+        if value is None and not row.nullable and len(row.path) == 1:
+            value = DEFAULT
         together = {**self.pending, row.name: value}
         for edits in [together, {row.name: value}][: 1 + bool(self.pending)]:
             if not (problem := self._apply(edits, row)):
@@ -75,7 +77,7 @@ class Form:
         self.refresh()
 
     def reset(self, row: Row) -> None:
-        self.edit(row, lambda: row.read(self.store.defaults) if len(row.path) > 1 else None)
+        self.edit(row, lambda: row.read(self.store.defaults) if len(row.path) > 1 else DEFAULT)
 
     def show_problems(self, error: ValveError) -> None:
         for name in self._rows:
@@ -91,7 +93,7 @@ class Form:
         for name, value in changes.items():
             nested = isinstance(value, dict) and name not in self._rows
             if nested and fields.reveal(value) == fields.reveal(self.store.defaults.get(name)):
-                changes[name] = None
+                changes[name] = DEFAULT
         earlier = self.pending, self.problems
         self.pending = {name: v for name, v in self.pending.items() if name not in edits}
         self.problems = {name: p for name, p in self.problems.items() if name not in edits}
@@ -160,6 +162,10 @@ class _RowView:
         if shown != self._shown or (self._had_problem and not problem):
             self._shown = shown
             retired = self._show_value(value)
+        elif problem and self._control and self._control.exposes_secret:
+            refused = self._control.widget.value
+            retired = self._replace_control(self._control.kind, True, value)
+            self._control.widget.show(refused)
         self._had_problem = bool(problem)
         self._show_state(current, value, problem)
         return retired
@@ -174,7 +180,10 @@ class _RowView:
         if old and (old.kind, old.secret) == (kind, secret):
             old.show(value)
             return None
-        form = self._form
+        return self._replace_control(kind, secret, value)
+
+    def _replace_control(self, kind: Kind, secret: bool, value: Any) -> Any:
+        form, row, old = self._form, self.row, self._control
         self._control = Control(
             form.owner,
             row,
@@ -195,7 +204,7 @@ class _RowView:
         if custom and len(row.path) > 1:
             custom = fields.reveal(value) != fields.reveal(row.read(form.store.defaults))
         origin = form.store.origins.get(top, "set") if custom else "set"
-        missing = row.required and value is None
+        missing = row.required and value is None and top not in form.store.given
         state = (
             "Reset" if custom or row.name in form.pending else "Required" if missing else "Default"
         )

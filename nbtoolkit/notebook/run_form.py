@@ -62,11 +62,19 @@ class RunForm:
 
     def _choose(self) -> None:
         name = self._method.value
-        store = self._stores.setdefault(name, ValveStore(f"{name}"))
+        store = self._stores.setdefault(name, ValveStore(f"{name}", keeps_none=True))
         summary = ""
         if name is not None:
             store.bind(arguments.model_for(self._kit, name))
             store.misfits.clear()
+            # An unticked box and an empty optional field are answers already.
+            blank = [row for row in fields.rows(store.model) if row.required and len(row.path) == 1]
+            values = {
+                r.name: False if r.kind == "switch" else None
+                for r in blank
+                if r.kind == "switch" or r.nullable
+            }
+            store.update({**values, **store.given})
             summary = docstrings.read(operations.find(plugin_of(self._kit), name).doc).summary
         self._about.value = str(html.muted(summary))
         self._form.switch(store, self._form.user_id)

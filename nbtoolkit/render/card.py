@@ -11,6 +11,7 @@ from markupsafe import Markup
 from nbtoolkit.chat.reply import Reply
 from nbtoolkit.core import limits
 from nbtoolkit.core.run import Run
+from nbtoolkit.core.sweep import Sweep
 from nbtoolkit.errors import NbtoolkitError
 from nbtoolkit.render import (
     citations,
@@ -88,6 +89,11 @@ def body(
     """The text, with each step's card at the point where it took place."""
     if table := trials.render(run):
         yield table
+    if isinstance(run, Sweep):
+        column = "flex:1 1 280px;min-width:0;margin-right:8px"
+        pairs = zip(run.labels, run.runs[: limits.SHOWN_ITEMS], strict=False)
+        columns = [el("div", html.code(label), card(one), style=column) for label, one in pairs]
+        yield el("div", columns, style=f"display:flex;flex-wrap:wrap;{html.BLOCK}")
     if thought := run.message.reasoning.getvalue():
         yield html.folded(html.muted("Thinking"), html.pre(values.clip(thought)))
     whole = run.content
@@ -107,6 +113,8 @@ def body(
 
 def step(run: Run) -> Markup:
     """A hook or tool call inside a chain or a turn. Its statuses and sources show on the whole."""
+    if run.parent is None:  # One call of a sweep stands for itself.
+        return render(run)
     changed = run.before != run.after
     lost = run.text_lost and run.content
     remark = "changed" if changed else "unchanged"
@@ -125,7 +133,7 @@ def step(run: Run) -> Markup:
         _outcome(run),
         timeline.render(run) if run.events else None,
     ]
-    in_chain = run.parent is not None and not isinstance(run.parent, Reply)
+    in_chain = not isinstance(run.parent, Reply)
     opened = bool(run.error or run.tool_failed or lost or (in_chain and changed))
     return html.folded(summary, sections, open=opened, style=_STEP)
 

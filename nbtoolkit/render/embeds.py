@@ -7,6 +7,7 @@ from markupsafe import Markup
 
 from nbtoolkit.core import limits, secrets
 from nbtoolkit.core.run import Run
+from nbtoolkit.core.sweep import Sweep
 from nbtoolkit.render import html
 from nbtoolkit.render.html import el
 
@@ -30,6 +31,8 @@ document.getElementById("run").onclick = async () => {
 
 def pages(run: Run) -> list[str]:
     """The HTML or address of each frame that a run shows, oldest first."""
+    if isinstance(run, Sweep):
+        return [page for one in run for page in pages(one)][: limits.SHOWN_ITEMS]
     returned = [
         page
         for step in (run, *run.steps)

@@ -1,11 +1,10 @@
 """What stays in the notebook when a call has ended. It needs no kernel and no script."""
 
 import re
-from collections.abc import Sequence
 
 from nbtoolkit.core import limits
 from nbtoolkit.core.run import Run
-from nbtoolkit.render import card, html, text, values
+from nbtoolkit.render import card, text, values
 
 # Raw HTML, or a link that does not plainly go to the web.
 _RISKY = re.compile(r"<|\](?:\(|:)(?!\s*https?://)")
@@ -17,21 +16,6 @@ def bundle(run: Run) -> dict[str, str]:
         "text/html": str(card.render(run)),
         "text/markdown": _markdown(run),
         "text/plain": plain,
-    }
-
-
-def side_by_side(labels: Sequence[str], runs: Sequence[Run]) -> dict[str, str]:
-    pairs = list(zip(labels, runs, strict=False))[: limits.SHOWN_ITEMS]
-    style = "flex:1 1 280px;min-width:0;margin-right:8px"
-    columns = [
-        html.el("div", html.el("b", html.code(label)), card.render(run), style=style)
-        for label, run in pairs
-    ]
-    return {
-        "text/html": str(html.root(columns, style="display:flex;flex-wrap:wrap")),
-        "text/plain": "\n\n".join(
-            f"{text.clean(label)}\n{text.render(run)}" for label, run in pairs
-        ),
     }
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from nbtoolkit.core import limits, secrets
 from nbtoolkit.core.message import Data
 from nbtoolkit.core.run import Run
+from nbtoolkit.core.sweep import Sweep
 from nbtoolkit.render import card, citations, diff, embeds, statuses, trials, values
 
 # Escape codes would let a plugin's text drive the terminal.
@@ -51,6 +52,10 @@ def step_line(run: Run) -> str:
 
 def details(run: Run) -> Iterator[str]:
     message, few = run.message, limits.SHOWN_ITEMS
+    if isinstance(run, Sweep):
+        yield from (
+            f"\n{label}\n{render(one)}" for label, one in zip(run.labels, run, strict=False)
+        )
     if found := trials.as_trials(run):
         table = trials.rows(found)
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]

@@ -186,6 +186,8 @@ def test_secrets_never_reach_the_saved_file(open_notebook):
     enter(panel, "api_key", "typed/s3cret+key")
     enter(panel, "proxy.password", "nested-s3cret")
     enter(panel, "headers", '{"Authorization": "Bearer header-s3cret"}')
+    enter(panel, "since", '{"token": "refused-s3cret",}')
+    expect(button(panel, "Show since")).to_be_visible()
     expect(button(panel, "Show headers")).to_be_visible()
     for index in (1, 2, 3):
         notebook.run(index)
@@ -203,3 +205,40 @@ def test_secrets_never_reach_the_saved_file(open_notebook):
     assert "••••••••" in saved
     assert "s3cret" not in saved.replace("'-s3cret-value'", "").replace("'/s3cret+key'", "")
     assert "zq7x" not in saved
+
+
+def test_the_run_form_sends_false_and_none(open_notebook):
+    source = """%%load_toolkit kit
+class Tools:
+    def go(self, force: bool, note: str | None, flag: bool | None = True):
+        return f"got {force} {note} {flag}"
+"""
+    notebook = open_notebook(["%load_ext nbtoolkit", source])
+    notebook.run_all()
+    panel = notebook.output(1)
+    field(panel, "flag").select_option(label="(none)")
+    button(panel, "Run").click()
+    expect(shown(panel, "got False None None")).to_be_visible()
+
+
+def test_by_keyboard_alone_and_after_a_page_reload(open_notebook):
+    notebook = open_notebook([load("every_valve", ""), "%valves kit"])
+    panel, keys = notebook.run(0), notebook.page.keyboard
+    notebook.save()
+    notebook.open()
+    field(panel, "Method").focus()
+    keys.type("read")
+    expect(field(panel, "name")).to_be_visible()
+    keys.press("Tab")
+    keys.type("ratio")
+    keys.press("Enter")
+    expect(reset_button(panel, "name")).to_have_text("Reset")
+    for _ in range(4):
+        keys.press("Tab")
+    expect(button(panel, "Run")).to_be_focused()
+    keys.press("Enter")
+    expect(shown(panel, "0.5")).to_be_visible()
+    panel.get_by_role("tab", name="Run").focus()
+    keys.press("ArrowRight")
+    keys.press("Enter")
+    expect(field(panel, "city")).to_be_visible()
