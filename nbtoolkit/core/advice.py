@@ -98,7 +98,8 @@ _ADVICE: dict[str, tuple[Severity, str, str]] = {
     ),
     "pipe-raises-midstream": (
         "warning",
-        "The pipe raised while it was streaming, so the reply stops with no error chunk.",
+        "The pipe raised while it was streaming, so Open WebUI stores the error and loses the "
+        "text so far.",
         'Catch the exception and yield {{"error": {{"detail": ...}}}} or an explanation.',
     ),
     "pipe-result-dropped": (

@@ -19,7 +19,7 @@ DRAW_SECONDS = 5.0
 
 
 class DialogWidget(anywidget.AnyWidget):
-    _esm = asset("dialog.js")
+    _esm = asset("keys.js") + asset("dialog.js")
 
     def __init__(self, dialog: Dialog, **options: Any) -> None:
         super().__init__(**options)

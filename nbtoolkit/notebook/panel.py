@@ -12,6 +12,7 @@ from nbtoolkit.core.plugin import Plugin
 from nbtoolkit.errors import ValveError
 from nbtoolkit.notebook import displays, kernel, widgets
 from nbtoolkit.notebook.run_form import RunForm
+from nbtoolkit.notebook.scripted_widgets import PageSetup
 from nbtoolkit.notebook.stage import Stage
 from nbtoolkit.notebook.valves_pane import ValvesPanes, stores_of
 from nbtoolkit.notebook.widgets import Widgets
@@ -95,7 +96,8 @@ class _ValvesOnly(_Follower):
             for title, extra in (("Valves", []), ("UserValves", [self.valves.user]))
         }
         self._box = self.owner.box()
-        self.root = self.owner.root([self._box], "nbt-card")
+        setup = self.owner.make(PageSetup, "nbt-hidden")
+        self.root = self.owner.root([setup, self._box], "nbt-card")
 
     def rebuild(self) -> None:
         panes = self.valves.panes().items()

@@ -1,4 +1,4 @@
-"""The two form widgets that need script in the page."""
+"""The form widgets that need script in the page."""
 
 from collections.abc import Callable
 from typing import Any
@@ -39,6 +39,11 @@ class SecretField(anywidget.AnyWidget):
 
 
 class StopButton(anywidget.AnyWidget):
-    # HTML widgets run no script, so the frames beside this button get their listener from it.
-    _esm = FOLLOW_HEIGHT + asset("stop.js")
+    _esm = asset("stop.js")
     running = traitlets.Bool().tag(sync=True)
+
+
+class PageSetup(anywidget.AnyWidget):
+    """Draws nothing. HTML widgets run no script, so forms and frames get their listeners here."""
+
+    _esm = FOLLOW_HEIGHT + asset("keys.js") + "export default { render() {} };"

@@ -9,7 +9,7 @@ from nbtoolkit.core.context import Frontend
 from nbtoolkit.core.run import Run
 from nbtoolkit.errors import NbtoolkitError
 from nbtoolkit.notebook import guard, kernel, widgets
-from nbtoolkit.notebook.scripted_widgets import StopButton
+from nbtoolkit.notebook.scripted_widgets import PageSetup, StopButton
 from nbtoolkit.notebook.view import NOTHING, NotebookView
 from nbtoolkit.notebook.widgets import Column, Widgets
 from nbtoolkit.render import embeds, html, values
@@ -27,7 +27,8 @@ class Stage:
         self._live = owner.box()
         self._frames = Column(owner)
         self._printed = owner.html()
-        self.box = owner.box([self._result, self._live, self._frames.box, self._printed])
+        setup = owner.make(PageSetup, "nbt-hidden")
+        self.box = owner.box([setup, self._result, self._live, self._frames.box, self._printed])
         self._copy_class = f"nbt-copy-{uuid.uuid4().hex[:12]}"
         self.css = f".{self._copy_class}{{display:none}}"
         self._copy: Any = None

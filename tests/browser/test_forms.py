@@ -226,7 +226,11 @@ def test_by_keyboard_alone_and_after_a_page_reload(open_notebook):
     panel, keys = notebook.run(0), notebook.page.keyboard
     notebook.save()
     notebook.open()
-    field(panel, "Method").focus()
+    expect(field(panel, "Method")).to_be_visible()
+    panel.get_by_text("Checker:").click()
+    keys.press("Tab")
+    keys.press("Tab")
+    expect(field(panel, "Method")).to_be_focused()
     keys.type("read")
     expect(field(panel, "name")).to_be_visible()
     keys.press("Tab")
@@ -238,7 +242,9 @@ def test_by_keyboard_alone_and_after_a_page_reload(open_notebook):
     expect(button(panel, "Run")).to_be_focused()
     keys.press("Enter")
     expect(shown(panel, "0.5")).to_be_visible()
-    panel.get_by_role("tab", name="Run").focus()
+    for _ in range(6):
+        keys.press("Shift+Tab")
+    expect(panel.get_by_role("tab", name="Run")).to_be_focused()
     keys.press("ArrowRight")
     keys.press("Enter")
     expect(field(panel, "city")).to_be_visible()

@@ -139,7 +139,6 @@ function render({ model, el }) {
     if (to !== token) return;
     const node = dialog.type === "execute" ? script(dialog, answer, life.signal) : questionnaire(dialog, answer, token);
     node.classList.add("nbt-dialog");
-    node.dataset.lmSuppressShortcuts = "true";
     el.replaceChildren(node);
     // Never the Confirm button: a stray Enter must not agree to anything.
     (node.querySelector("textarea, input") ?? node.querySelector("form footer :last-child"))?.focus();

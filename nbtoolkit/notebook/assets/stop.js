@@ -13,9 +13,6 @@ function render({ model, el }) {
   update();
   el.classList.add("nbt-stop");
   el.append(button);
-  // Otherwise the notebook takes Enter and letters on our buttons and menus for its own shortcuts.
-  const claimKeys = (event) => event.target.closest?.(".nbt-root")?.setAttribute("data-lm-suppress-shortcuts", "true");
-  window.nbtoolkitClaimsKeys ??= (document.addEventListener("focusin", claimKeys), true);
 }
 
 export default { render };
