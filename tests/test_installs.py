@@ -44,9 +44,9 @@ def browser():
         yield running
 
 
-def do_the_main_job(server, browser, kernel):
+def do_the_main_job(server, browser):
     cells = [load("every_valve", ""), load("puppet"), "kit.ask('input')"]
-    notebook = Notebook(server, browser, cells, kernel=kernel)
+    notebook = Notebook(server, browser, cells)
     panel = notebook.run(0)
     field(panel, "Method").select_option("leak")
     tab(panel, "Valves")
@@ -68,23 +68,13 @@ def do_the_main_job(server, browser, kernel):
     [("3.11", "wheel"), ("3.13", "wheel"), ("3.13", "git"), ("3.11", "lowest")],
 )
 def test_the_main_job_and_the_tutorials(wheel, browser, tmp_path, version, source):
-    package = {
-        "wheel": [wheel],
-        "git": [f"nbtoolkit @ git+{ROOT.as_uri()}"],
-        "lowest": ["--resolution=lowest-direct", "-r", ROOT / "pyproject.toml"],
-    }[source]
-    python = environment(tmp_path, version, *package)
-    # No upgrade is asked for, so the lowest versions stay.
-    uv(
-        "pip",
-        "install",
-        "--python",
-        python,
-        "nbconvert",
-        "ipykernel",
-        "pytest",
-        *[wheel] * (source == "lowest"),
-    )
+    lowest = ["--resolution=lowest-direct", "-r", ROOT / "pyproject.toml", "--extra=lab"]
+    packages = {
+        "wheel": [f"nbtoolkit[lab] @ {wheel.as_uri()}"],
+        "git": [f"nbtoolkit[lab] @ git+{ROOT.as_uri()}"],
+        "lowest": [*lowest, wheel],
+    }
+    python = environment(tmp_path, version, *packages[source])
     shutil.copytree(ROOT / "notebooks", tmp_path / "notebooks")
     tutorials = sorted((tmp_path / "notebooks").glob("*.ipynb"))
     command = [python, "-m", "nbconvert", "--execute", "--inplace", "--to=notebook", *tutorials]
@@ -96,9 +86,9 @@ def test_the_main_job_and_the_tutorials(wheel, browser, tmp_path, version, sourc
         return subprocess.run(command, check=True, cwd=tmp_path, capture_output=True).stdout
 
     assert specs(python) == specs(sys.executable)
-    server = Server(tmp_path / "jupyter", {"installed": str(python)})
+    server = Server(tmp_path / "jupyter", python=python)
     try:
-        do_the_main_job(server, browser, "installed")
+        do_the_main_job(server, browser)
     finally:
         server.stop()
 
@@ -121,7 +111,7 @@ def test_with_the_kernel_behind_a_gateway(wheel, browser, tmp_path):
                     time.sleep(0.2)
             server = Server(tmp_path / "jupyter", options=[f"--gateway-url={url}"])
             try:
-                do_the_main_job(server, browser, "python3")
+                do_the_main_job(server, browser)
             finally:
                 server.stop()
         finally:

@@ -1,6 +1,5 @@
 """One call, repeated over several valve values."""
 
-import asyncio
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any

@@ -45,14 +45,14 @@ def chromium():
 class Server:
     """Serves JupyterLab and Notebook 7. `kernels` maps kernel names to Python executables."""
 
-    def __init__(self, folder, kernels=None, options=()):
+    def __init__(self, folder, kernels=None, options=(), python=sys.executable):
         self.folder = Path(folder)
         self.root = self.folder / "notebooks"
         self.root.mkdir(parents=True, exist_ok=True)
         self.port, self.token = free_port(), secrets.token_hex(16)
         self.url = f"http://127.0.0.1:{self.port}"
-        for name, python in {"python3": sys.executable, **(kernels or {})}.items():
-            argv = [python, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
+        for name, executable in {"python3": python, **(kernels or {})}.items():
+            argv = [str(executable), "-m", "ipykernel_launcher", "-f", "{connection_file}"]
             spec = {"argv": argv, "display_name": name, "language": "python"}
             self._write(f"data/kernels/{name}/kernel.json", spec)
         self.setting("@jupyter-widgets/jupyterlab-manager/plugin", saveState=True)
@@ -69,7 +69,7 @@ class Server:
         self._log = (self.folder / "server.log").open("w")
         self._process = subprocess.Popen(
             [
-                *(sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root"),
+                *(python, "-m", "jupyterlab", "--no-browser", "--allow-root"),
                 *("--ip=127.0.0.1", f"--port={self.port}", "--expose-app-in-browser"),
                 f"--IdentityProvider.token={self.token}",
                 f"--ServerApp.root_dir={self.root}",
