@@ -14,7 +14,9 @@ _SHAPES = {
     "One long list": ("", "- item {} of the list\n"),
     "One open code fence": ("```python\n", "value_{} = 'a line'\n"),
 }
-_USAGE = "import psutil, time; print(time.process_time(), psutil.Process().memory_info().rss)"
+_USAGE = (
+    "import psutil, time; print('usage', time.process_time(), psutil.Process().memory_info().rss)"
+)
 
 
 def measure() -> Iterator[str]:
@@ -53,7 +55,8 @@ def _call(notebook: Notebook, code: str, last_words: str) -> tuple[float, float,
     """Seconds until the result shows, kernel CPU seconds, bytes received and memory gained."""
 
     def usage() -> list[float]:
-        return [float(word) for word in notebook.run(3).inner_text().split()]
+        output = notebook.run(3).get_by_text("usage")
+        return [float(word) for word in output.inner_text().split()[1:]]
 
     before = usage()
     with notebook.traffic() as received:

@@ -248,8 +248,13 @@ def test_a_real_model_calls_the_tool():
                 return f"It is 7 degrees in {city}."
         ''')
     url, name = os.environ["NBTOOLKIT_TEST_MODEL_URL"], os.environ["NBTOOLKIT_TEST_MODEL"]
-    chat = Chat([weather], name, base_url=url, params={"temperature": 0, "max_tokens": 120})
-    reply = chat.send("What is the weather in Oslo?")
+    params = {"temperature": 0, "max_tokens": 120}
+    chat = Chat([weather], name, base_url=url, params=params, max_rounds=2)
+    try:
+        chat.send("What is the weather in Oslo?")
+    except ModelError as error:  # A very small model may never move on to its answer.
+        assert "still calling tools" in str(error)
+    reply = chat.replies[0]
     assert reply.tool_calls[0].tool_message == "It is 7 degrees in Oslo."
     assert reply.usage["completion_tokens"] > 0
 
