@@ -23,6 +23,9 @@ else:
 
 
 def load_ipython_extension(shell: Any) -> None:
-    from nbtoolkit.notebook.extension import register
+    from nbtoolkit.core import collector
 
-    register(shell)
+    with collector.paused():
+        from nbtoolkit.notebook.extension import register
+
+        register(shell)

@@ -3,17 +3,16 @@
 import __future__
 
 import ast
-import gc
 import re
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 
 from nbtoolkit.checks.codes import finding
 from nbtoolkit.checks.plugin import Plugin
 from nbtoolkit.checks.rules import RULES
 from nbtoolkit.checks.rules.loading import pipeline
+from nbtoolkit.core import collector
 from nbtoolkit.core.findings import Finding
 from nbtoolkit.core.source import Source
 
@@ -21,22 +20,9 @@ _URGENCY = {"error": 0, "warning": 1, "note": 2}
 
 
 def read(source: Source) -> list[Finding]:
-    with _collector_paused():
+    with collector.paused():
         found = sorted(set(_findings(source)), key=lambda f: (f.line, _URGENCY[f.severity], str(f)))
     return [replace(f, line=f.line + source.first_line - 1) for f in found]
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """A large tree lives long enough to set off full collections, each of which walks the whole
-    heap of the process and frees nothing. With the pause it dies young, in one small collection."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def _findings(source: Source) -> Iterator[Finding]:

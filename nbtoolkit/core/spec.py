@@ -15,7 +15,7 @@ from typing import Any, get_type_hints
 from pydantic import BaseModel, Field, create_model
 from pydantic.fields import FieldInfo
 
-from nbtoolkit.core import frames, limits
+from nbtoolkit.core import collector, frames, limits
 from nbtoolkit.core.snapshot import Snapshot
 from nbtoolkit.errors import LimitError
 
@@ -55,6 +55,7 @@ class _Parameter:
     schema: Schema | None = None
 
 
+@collector.paused()
 def describe_tools(
     instance: object, docstring: Callable[[Callable[..., Any]], str]
 ) -> dict[str, Tool]:

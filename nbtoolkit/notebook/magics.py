@@ -10,6 +10,7 @@ from IPython.core.error import UsageError
 from IPython.core.magic import Magics, line_cell_magic, line_magic, magics_class
 
 from nbtoolkit import api, loading, sources
+from nbtoolkit.core import collector
 from nbtoolkit.core.source import Source
 from nbtoolkit.notebook import extension, installing
 from nbtoolkit.notebook.magic_support import argument, parsed, toolkit_named
@@ -90,9 +91,10 @@ class ToolkitMagics(Magics):
         plugin = loading.open_plugin(source, previous, install)
         kit = self.shell.user_ns[name] = bound if plugin is previous else Toolkit(plugin)
         if not args.quiet:
-            from nbtoolkit.notebook.panel import show_panel
+            with collector.paused():
+                from nbtoolkit.notebook.panel import show_panel
 
-            show_panel(kit)
+                show_panel(kit)
             return
         downloaded = [f"Downloaded and ran {source.origin}."] * ("://" in source.origin)
         for note in (*downloaded, *loading.notes(source)):
