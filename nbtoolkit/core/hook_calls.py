@@ -70,7 +70,8 @@ def _inlet(
     :param file: Attach a file: True for a sample, or a path.
     """
     scene = samples.scene_for(context, body, image, file)
-    return target.plan(scene, samples.inlet_body(scene), body)
+    build = samples.inlet_body if target.hook == "inlet" else samples.request_body
+    return target.plan(scene, build(scene), body)
 
 
 def _stream(
@@ -86,7 +87,7 @@ def _stream(
     :param responses: Shape the chunk as the Responses API does.
     """
     scene = Scene(context)
-    scene.extra["__body__"] = samples.inlet_body(scene)
+    scene.extra["__body__"] = samples.request_body(scene)
     chunk = completions.chunk(scene.model["id"], {"content": event})
     if responses:
         chunk = {"type": "response.output_text.delta", "output_index": 0, "delta": event}

@@ -51,13 +51,16 @@ def scene_for(
     return Scene(context.updated(messages=messages, files=files), chat_id)
 
 
-def inlet_body(scene: Scene) -> Body:
+def request_body(scene: Scene) -> Body:
     body = {"model": scene.model["id"], "messages": scene.messages, "stream": True}
-    if scene.metadata["tool_ids"]:
-        body["tool_ids"] = scene.metadata["tool_ids"]
-    if scene.files:
-        body["files"] = scene.files
     return {**body, "metadata": scene.metadata}
+
+
+def inlet_body(scene: Scene) -> Body:
+    """Also has what the host takes out of the body once the inlets have run."""
+    chosen = {"tool_ids": scene.metadata["tool_ids"], "files": scene.files}
+    present = {key: value for key, value in chosen.items() if value}
+    return {**request_body(scene), **present, "features": scene.features}
 
 
 def scene_with_reply(context: Context, given: Input | None) -> tuple[Scene, str]:

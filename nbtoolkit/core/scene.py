@@ -35,6 +35,8 @@ RESERVED = {
     }.items()
 }
 
+_FEATURES = ("voice", "image_generation", "code_interpreter", "web_search")
+
 SAMPLE_PROMPT = "Hello!"
 
 
@@ -54,7 +56,9 @@ class Scene:
         self.answering_model = context.model if isinstance(context.model, Model) else None
         # Values of reserved arguments that only some calls have, such as `__body__`.
         self.extra: dict[str, Any] = {}
-        self.features: dict[str, Any] = {}
+        self.features: dict[str, Any] = dict.fromkeys(_FEATURES, False) | context.reserved.get(
+            "__features__", {}
+        )
         # Whether the model has been asked once already in this turn.
         self.continuing = False
         # In a chat, the metadata from before the inlets.
@@ -111,7 +115,8 @@ class Scene:
             "__oauth_token__": lambda: None,
         }
         given = {**self.extra, **self.context.reserved}
-        given.pop("__metadata__", None)
+        for merged in ("__metadata__", "__features__"):
+            given.pop(merged, None)
         if hook == "request" and self.continuing:
             del values["__features__"]
         return {
@@ -165,7 +170,7 @@ class Scene:
             "files": self.files or None,
             "include_file_context": False,
             "features": self.features,
-            "variables": {},
+            "variables": _variables(data.user(self.context.user_id)),
             "chat_variables": {},
             "chat_context": {"messages": system, "params": {}, "chat_variables": {}},
             "model": self.model,
@@ -188,6 +193,21 @@ def as_messages(given: Any) -> list[Body]:
     if isinstance(given, str):
         return [{"role": "user", "content": given}]
     return copy.deepcopy(list(given))
+
+
+def _variables(user: Body) -> dict[str, str]:
+    """What the page tells the server for use in prompts."""
+    return {
+        "{{USER_NAME}}": user["name"],
+        "{{USER_EMAIL}}": user["email"],
+        "{{USER_LOCATION}}": "Unknown",
+        "{{CURRENT_DATETIME}}": time.strftime("%Y-%m-%d %H:%M:%S", now := time.gmtime()),
+        "{{CURRENT_DATE}}": time.strftime("%Y-%m-%d", now),
+        "{{CURRENT_TIME}}": time.strftime("%H:%M:%S", now),
+        "{{CURRENT_WEEKDAY}}": time.strftime("%A", now),
+        "{{CURRENT_TIMEZONE}}": "UTC",
+        "{{USER_LANGUAGE}}": "en-US",
+    }
 
 
 def _model_record(model: str | Mapping[str, Any] | Model) -> Body:

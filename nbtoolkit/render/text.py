@@ -11,10 +11,11 @@ from nbtoolkit.render import card, citations, diff, embeds, statuses, trials, va
 
 # Escape codes would let a plugin's text drive the terminal.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
 def clean(text: str) -> str:
-    return _CONTROL.sub("\ufffd", secrets.mask(text).replace("\r\n", "\n"))
+    return _CONTROL.sub("\ufffd", secrets.mask(_COLOUR.sub("", text)).replace("\r\n", "\n"))
 
 
 def render(run: Run) -> str:

@@ -16,6 +16,13 @@ from realhost.model import MODEL
 
 TURN_SECONDS = 120
 
+# The chat page sends these with every message.
+FEATURES = "voice image_generation code_interpreter web_search"
+VARIABLES = (
+    "USER_NAME USER_EMAIL USER_LOCATION CURRENT_DATETIME CURRENT_DATE CURRENT_TIME "
+    "CURRENT_WEEKDAY CURRENT_TIMEZONE USER_LANGUAGE"
+)
+
 
 @dataclass
 class Turn:
@@ -118,6 +125,8 @@ class Host:
             # The host reads the other messages from the saved chat.
             "messages": [{"role": "system", "content": system}] if system else [],
             "params": {"function_calling": mode},
+            "features": dict.fromkeys(FEATURES.split(), False),
+            "variables": {f"{{{{{name}}}}}": "" for name in VARIABLES.split()},
             "session_id": self.session_id,
             "id": reply_id,
             "parent_id": parent,

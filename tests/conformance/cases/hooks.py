@@ -52,6 +52,8 @@ def _comparable(value):
         return [_comparable(item) for item in value]
     if not isinstance(value, dict):
         return value
+    if "{{USER_NAME}}" in value:
+        return sorted(value)  # The page fills these in, mostly with the time.
     if "owned_by" in value:
         # `info` is the setting by which the tests switch the host's built-in tools off.
         value = {key: item for key, item in value.items() if key != "info"}
