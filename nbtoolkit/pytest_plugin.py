@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import sys
 from collections.abc import Callable, Generator, Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -73,6 +74,11 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, Any]:
 
         calls = "\n\n".join(text.with_events(run) for run in runs[-5:])
         report.sections.append(("Plugin calls", calls))
+    # Only where a plugin has been loaded can there be a key to keep out of the log.
+    if secrets := sys.modules.get("nbtoolkit.core.secrets"):
+        report.sections = [(title, secrets.mask(content)) for title, content in report.sections]
+        if report.failed and (masked := secrets.mask(report.longreprtext)) != report.longreprtext:
+            report.longrepr = masked
     return report
 
 

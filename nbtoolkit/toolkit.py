@@ -84,7 +84,7 @@ class Method:
     def start(self, /, *args: Any, **kwargs: Any) -> Run:
         """Begin the call and return at once. Finish it with `run.wait()` or `await run`."""
         run = _begin(self._planner(args, kwargs)(self._owner._context), raises=True)
-        loop.keep_turning()
+        loop.keep_turning(job_waiting=True)
         return run
 
     @tidy_traceback
@@ -166,8 +166,10 @@ class Toolkit:
         if self._plugin.ready(context.stale).kind == "tools":
             plan = operations.plan_model_call(self._plugin, context, name, arguments)
         else:
-            given = {"body": arguments} if isinstance(arguments, str) else arguments or {}
-            plan = _plan(operations.find(self._plugin, name), context, (), given)
+            args, kwargs = (
+                ([arguments], {}) if isinstance(arguments, str) else ([], arguments or {})
+            )
+            plan = _plan(operations.find(self._plugin, name), context, args, kwargs)
         return _begin(plan, raises=False).wait()
 
     @tidy_traceback
@@ -217,6 +219,7 @@ class Chain:
     def __init__(
         self, plugins: list[Plugin], selected: Sequence[str] | None, context: Context
     ) -> None:
+        filters.check_selected(plugins, selected)
         self._plugins, self._selected, self._context = plugins, selected, context
         for hook in filters.HOOKS:
             setattr(self, hook, Method(self, operations.chained(plugins, hook, selected)))
@@ -242,11 +245,13 @@ def plugin_of(kit: object) -> Plugin:
     return kit._fresh()
 
 
-def shared_context(kits: Sequence[Toolkit], options: Mapping[str, Any]) -> Context:
+def shared_context(
+    kits: Sequence[Toolkit], options: Mapping[str, Any], base: Context | None = None
+) -> Context:
     """The circumstances for plugins that run together: their own, if any, and then `options`."""
     plugins = [plugin_of(kit) for kit in kits]
-    own = [kit._context for kit in kits if kit._context != Context()] or [Context()]
-    has_valves = len(kits) > 1 and (own[0].valves or own[0].user_valves)
+    own = [kit._context for kit in kits if kit._context != Context()] or [base or Context()]
+    has_valves = len(kits) > 1 and own[0] is not base and (own[0].valves or own[0].user_valves)
     if has_valves or any(context != own[0] for context in own):
         raise ArgumentError(
             "Plugins that run together share their circumstances. Give the options here, not "

@@ -250,3 +250,25 @@ def test_a_failed_load_leaves_no_task_behind(puppet):
             """)
     puppet.emit([], pause=0)
     assert caught.value.__cause__.args[0].cancelled()
+
+
+def test_a_started_call_goes_on_with_nobody_waiting(puppet):
+    run, deadline = puppet.emit.start([]), time.monotonic() + 20
+    while run.state == "running" and time.monotonic() < deadline:
+        time.sleep(0.02)
+    assert run.value == "emitted"
+
+
+def test_a_background_task_cannot_end_the_process():
+    kit = loads("""
+        import asyncio, sys
+        class Tools:
+            async def go(self):
+                async def leave():
+                    sys.exit(4)
+                task = asyncio.create_task(leave())
+                await asyncio.sleep(0.05)
+                return repr(task.exception())
+        """)
+    with pytest.warns(UserWarning, match="sys.exit"):
+        assert kit.go().value == "SystemExit(4)"

@@ -289,3 +289,35 @@ def test_a_chat_takes_on_a_toolkits_circumstances_and_checks_its_own(puppet):
         Chat([puppet], model, valves={"typo": 1})
     with pytest.raises(nbtoolkit.ArgumentError, match="share their circumstances"):
         Chat([puppet.using(user="a"), loads(ADDER).using(user="b")], model)
+
+
+def test_a_filter_pipeline_applies_only_to_the_models_that_it_lists():
+    kit = loads("""
+        from pydantic import BaseModel
+        class Pipeline:
+            type = "filter"
+            class Valves(BaseModel):
+                pipelines: list[str] = ["*"]
+            def __init__(self):
+                self.valves = self.Valves()
+            async def inlet(self, body, user):
+                return body
+        """)
+    chat = Chat([kit], ScriptedModel(lambda body: "Yes."))
+    assert len(chat.send("Go").steps) == 1
+    kit.valves.pipelines = ["other"]
+    with pytest.warns(UserWarning, match="left out"):
+        assert chat.send("Go").steps == []
+
+
+def test_the_stored_chat_has_one_message_for_each_reply():
+    kit = loads("""
+        from open_webui.models.chats import Chats
+        class Tools:
+            async def roles(self, __chat_id__):
+                chat = await Chats.get_chat_by_id(__chat_id__)
+                return [message["role"] for message in chat.chat["messages"]]
+        """)
+    chat = Chat([kit], ScriptedModel([ToolCall("roles"), "One."] * 2))
+    chat.send("Go")
+    assert chat.send("Go").tool_calls[0].value == ["user", "assistant"] * 2

@@ -97,3 +97,11 @@ def test_the_command_line_imports_nothing_of_the_notebook():
         imports = cli(*arguments, flags=["-X", "importtime"]).stderr
         assert "nbtoolkit.core.source" in imports
         assert not any(name in imports for name in ("IPython", "ipywidgets", "openai"))
+
+
+def test_a_key_from_the_environment_stays_out_of_the_output(monkeypatch):
+    monkeypatch.setenv("NBTOOLKIT_VALVES_EVERY_VALVE__API_KEY", "sk-s3cret-from-ci")
+    for method in ("leak", "fail"):
+        result = cli("call", VALVES, method)
+        assert "••••••••" in result.stderr
+        assert "s3cret" not in result.stdout + result.stderr

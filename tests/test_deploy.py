@@ -358,3 +358,51 @@ def test_the_commands(host, tmp_path):
     assert "v1" in Path("greeter.py").read_text()
     kept = [file for file in tmp_path.rglob("*") if file.is_file()]
     assert kept and not any(host.token in file.read_text() for file in kept)
+
+
+def test_a_scratch_file_is_pushed_only_as_what_it_now_holds(host):
+    push(FILE)
+    host.install("other", "class Tools:\n    def other(self) -> str:\n        return 'other'\n")
+    scratch = Path("theirs.py")
+    for id in ("greeter", "other", "greeter"):
+        scratch.unlink(missing_ok=True)
+        pull(id, to=scratch)
+    assert (push(scratch).id, push(scratch).action) == ("greeter", "unchanged")
+    with pytest.raises(ConflictError):
+        push(scratch, id="other")
+    scratch.write_text("class Tools:\n    def new(self) -> str:\n        return 'new'\n")
+    with pytest.raises(DeployError, match="little in common"):
+        push(scratch)
+    assert "v1" in content(host)
+
+
+def test_a_rollback_spares_valves_that_the_push_did_not_change(host):
+    kit = nbtoolkit.load(FILE)
+    push(kit)
+    host.post(f"{AT}/valves/update", {"api_key": "old"})
+    kit.valves.word = "Hei"
+    push(kit, valves=True)
+    host.post(f"{AT}/valves/update", {"api_key": "rotated", "word": "Hei"})
+    rollback("greeter")
+    assert host.get(f"{AT}/valves") == {"api_key": "rotated"}
+
+
+def test_a_valve_that_the_server_drops_is_not_reported_as_sent():
+    aliased = "word: str = __import__('pydantic').Field('Hello', alias='Word')"
+    FILE.write_text(TOOL.replace("word: str = 'Hello'", aliased))
+    kit = nbtoolkit.load(FILE)
+    kit.valves.word = "Hei"
+    with pytest.raises(DeployError, match="did not keep the valves word"):
+        push(kit, valves=True)
+
+
+def test_a_diff_hides_password_defaults_and_fallbacks():
+    added = """
+import os
+from pydantic import Field
+login: str = Field(default="hunter2-hunter2", json_schema_extra={"input": {"type": "password"}})
+token = os.getenv("THE_VARIABLE", "sk-fallback-1")
+"""
+    FILE.write_text(TOOL + added)
+    diff = push(FILE, dry_run=True).diff
+    assert ("hunter2" in diff, "fallback" in diff, "THE_VARIABLE" in diff) == (False, False, True)

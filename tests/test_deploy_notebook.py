@@ -147,6 +147,8 @@ def test_a_teammates_edit_arrives_in_a_new_cell(signed_in, open_page):
     [cell] = page.new_cells
     assert cell == f"%%load_toolkit greeter\n{theirs['content'].rstrip()}"
     assert "older than your last pull" in page.run("%push_toolkit greeter")
+    page.run(CELL.replace("v1", "mine, edited again"))
+    assert "older than your last pull" in page.run("%push_toolkit greeter")
 
     page.run(cell)
     assert "up to date" in page.run("%pull_toolkit greeter") and not page.new_cells

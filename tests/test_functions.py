@@ -47,6 +47,8 @@ def test_a_chain_follows_priority_then_id_and_toggles():
     late.valves.priority = -1
     assert [step.title for step in chain.inlet().steps] == ["late.inlet", "a.inlet", "b.inlet"]
     assert said(nbtoolkit.chain(a, b, selected=[]).inlet("Hi")) == "Hi b"
+    with pytest.raises(nbtoolkit.ArgumentError, match="ids from among: a, b"):
+        nbtoolkit.chain(a, b, selected=["aa"])
     assert codes(a.inlet()) == ["toggle-filter"]
 
 
@@ -55,6 +57,8 @@ def test_samples_with_an_image_or_a_file():
     handled = tagger("a", extra="file_handler = True").inlet(file=True).value
     assert "files" not in handled
     assert "files" not in handled["metadata"]
+    with pytest.raises(nbtoolkit.ArgumentError, match="sent as it is"):
+        tagger("a").inlet({"messages": []}, file=True)
     parts = loads("class Filter:\n  def inlet(self, body): return body").inlet("Hi", image=True)
     assert [part["type"] for part in said(parts)] == ["text", "image_url"]
 
@@ -103,6 +107,7 @@ def test_manifolds_and_task_calls():
         kit.pipe(model="l-1.5", task="tags_generation").content
         == "sample.l-1.5 False tags_generation"
     )
+    assert kit.using(model="sample.l-1.5").pipe().content.startswith("sample.l-1.5")
     with pytest.raises(nbtoolkit.ArgumentError, match="no model 'xl'"):
         kit.pipe(model="xl")
 
@@ -117,6 +122,7 @@ def test_actions_and_their_sub_actions():
                 return {"messages": [{"id": body["id"], "content": new}]}
         """)
     assert [kit.action("Hi").content, kit.action("Hi", action="down").content] == ["HI", "hi"]
+    assert kit.action({"messages": [{"role": "assistant", "content": "y"}]}).content == "Y"
 
 
 def test_event_functions():
@@ -141,14 +147,15 @@ def test_a_pipeline_has_its_own_arguments_and_lifecycle():
                 self.type, self.log = "manifold", []
                 self.pipelines = [{"id": "one", "name": "One"}]
                 self.valves = self.Valves(word="init")
-            async def on_startup(self): self.log.append("up")
+            async def on_startup(self): self.log.append("up"); self.valves.word += "ial"
             async def on_shutdown(self): self.log.append("down")
             async def on_valves_updated(self): self.log.append(self.valves.word)
             def pipe(self, user_message, model_id, messages, body):
                 asyncio.run(asyncio.sleep(0))
                 yield f"{self.valves.word} {model_id} {get_last_user_message(messages)}"
         """)
-    assert (kit.kind, kit.pipe("Hi").content) == ("pipeline", "init one Hi")
+    assert (kit.kind, kit.pipe("Hi").content) == ("pipeline", "initial one Hi")
+    assert kit.pipe("Hi").content == "initial one Hi"
     kit.valves.word = "new"
     assert kit.pipe("Hi").content == "new one Hi"
     nbtoolkit.shut_down(kit)

@@ -66,7 +66,7 @@ def test_rerunning_the_cell_keeps_valves_and_counts_lines_as_the_editor_does(ker
 def test_paths_with_spaces_and_odd_characters(kernel, tmp_path):
     (tmp_path / "my $tools {x}").mkdir()
     (tmp_path / "my $tools {x}" / "w.py").write_text("class Tools:\n  def go(self): return 'went'")
-    assert kernel.run('%load_toolkit "my $tools {x}/w.py" --as other --quiet') == []
+    assert kernel.run('%load_toolkit "my $tools {x}/w.py" --as other --quiet  # it\'s fine') == []
     assert "went" in kernel.text("other.go()")
     kernel.run("%load_toolkit my $tools {x}/w.py")
     assert "went" in kernel.text("w.go()")

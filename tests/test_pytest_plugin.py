@@ -65,3 +65,19 @@ def test_modules():
     assert ours == ["nbtoolkit", "nbtoolkit.pytest_plugin"]
 """
     assert "1 passed" in run_pytest(tmp_path, tests)
+
+
+def test_a_key_from_the_environment_stays_out_of_the_report(tmp_path, monkeypatch):
+    monkeypatch.setenv("NBTOOLKIT_VALVES_EVERY_VALVE__API_KEY", "sk-s3cret-from-ci")
+    tests = """
+def test_it(load_plugin):
+    kit = load_plugin("every_valve.py")
+    kit.leak()
+    kit.fail()
+"""
+    output = run_pytest(tmp_path, tests)
+    assert ("1 failed" in output, "key=••••••••" in output, "s3cret" in output) == (
+        True,
+        True,
+        False,
+    )

@@ -143,7 +143,15 @@ def test_secrets_are_absent_from_reprs_and_errors(every_valve):
         ],
         *[
             (name, False)
-            for name in ("max_tokens", "sort_key", "token_url", "keywords", "tokenizer", "monkey")
+            for name in (
+                "max_tokens",
+                "sort_key",
+                "token_url",
+                "keywords",
+                "tokenizer",
+                "monkey",
+                "allowed_keys",
+            )
         ],
     ],
 )

@@ -2,13 +2,14 @@
 
 import functools
 import uuid
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from nbtoolkit.chat.endpoint import Endpoint
 from nbtoolkit.chat.reply import Button, Reply
 from nbtoolkit.chat.turn import Setup, Turn
-from nbtoolkit.core import actions, call, data, filters, operations, samples
+from nbtoolkit.core import actions, call, data, filters, operations, pipelines, samples
 from nbtoolkit.core.completions import Body, Model, text_of
 from nbtoolkit.core.context import Context
 from nbtoolkit.core.frames import tidy_traceback
@@ -57,10 +58,12 @@ class Chat:
         self._endpoint = functools.partial(
             Endpoint, base_url=base_url, api_key=api_key, timeout=timeout
         )
-        self._choose_model(model)
         self._params, self._max_rounds, self._selected = dict(params or {}), max_rounds, selected
         together = [*kits, model] if isinstance(model, Toolkit) and model not in kits else kits
         self._context = shared_context(together, options)
+        given = self._context.model
+        self._choose_model(given if model is None and isinstance(given, Model) else model)
+        filters.check_selected(self._plugins, selected)
         self._id = str(uuid.uuid4())
         self.system = system
         self.replies: list[Reply] = []
@@ -90,7 +93,8 @@ class Chat:
         """Run one turn. If it fails this raises, and what arrived is in `replies[-1]`."""
         if not isinstance(text, str):
             raise ArgumentError(f"A message is text, not a {type(text).__name__}.")
-        turn = self.turn(text, self._context.updated(**options), image, file)
+        kits = [Toolkit(plugin) for plugin in self._plugins]
+        turn = self.turn(text, shared_context(kits, options, self._context), image, file)
         reply = turn.reply
         reply.raises = True
         for plugin in self._of_kind("action"):
@@ -124,7 +128,14 @@ class Chat:
             scene.answering_model = self._model_behind_pipe()
         prompt = Snapshot(scene.messages[-1]).value
         scene.history = [*self._opening(), *self._stored(), prompt]
-        hooked = [p for p in self._of_kind("filter", "pipeline") if p is not model]
+        scene.store_chat()
+        hooked = self._of_kind("filter")
+        for plugin in self._of_kind("pipeline"):
+            if pipelines.filters_model(plugin, self.model_id):
+                hooked.append(plugin)
+            elif plugin is not model and "pipe" not in _hooks(plugin):
+                message = f"{plugin.id} is left out: its `pipelines` valve lacks {self.model_id!r}."
+                warnings.warn(message, stacklevel=4)
         setup = Setup(
             model,
             self._pipe_model,

@@ -3,8 +3,8 @@
 import contextlib
 import json
 import sys
-from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING, Any, TextIO
 
 import click
 
@@ -107,11 +107,33 @@ def call(
     def view(run: Any, quiet: bool) -> TerminalView:
         return TerminalView(run, as_json, out, sys.stderr)
 
-    with contextlib.redirect_stdout(sys.stderr):
+    with _prints_to_stderr():
         run = kit.call(method, given, frontend=view)
     if as_json:
         click.echo(mask(json.dumps(_as_data(run), indent=2, ensure_ascii=False, default=repr)))
     sys.exit(int(bool(run.error or run.tool_failed or run.message.error)))
+
+
+class _Masked:
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def write(self, text: str) -> int:
+        from nbtoolkit.core.secrets import mask
+
+        self._stream.write(mask(text))
+        return len(text)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+
+@contextlib.contextmanager
+def _prints_to_stderr() -> Iterator[None]:
+    """What a plugin prints must not end up in a program's input, nor its keys in a CI log."""
+    masked: Any = _Masked(sys.stderr)
+    with contextlib.redirect_stdout(masked), contextlib.redirect_stderr(masked):
+        yield
 
 
 def _load(file: str, id: str | None, install: bool) -> "Toolkit":
@@ -119,8 +141,7 @@ def _load(file: str, id: str | None, install: bool) -> "Toolkit":
 
     if "://" in file:
         click.echo("Downloading a plugin, and running it to load it.", err=True)
-    # What a plugin prints must not end up in JSON that another program reads.
-    with contextlib.redirect_stdout(sys.stderr):
+    with _prints_to_stderr():
         return api.load(file, id, install=install)
 
 

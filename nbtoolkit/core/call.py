@@ -100,7 +100,8 @@ async def invoke(
 ) -> Any:
     """Call one of a plugin's functions with this request's valves in place."""
     with plugin.in_use(scene.context.valves):
-        if plugin.takes_valves:
+        # The Pipelines server keeps one valves object, with whatever the plugin puts into it.
+        if plugin.takes_valves and plugin.version.kind != "pipeline":
             plugin.version.instance.valves = scene.valves(plugin)
         # Like the host, we await by the look of the function, not of its result.
         if inspect.iscoroutinefunction(function):

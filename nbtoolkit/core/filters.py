@@ -11,6 +11,7 @@ from nbtoolkit.core.plugin import Plugin
 from nbtoolkit.core.run import Run
 from nbtoolkit.core.scene import Scene
 from nbtoolkit.core.snapshot import Snapshot
+from nbtoolkit.errors import ArgumentError
 
 HOOKS = ("inlet", "request", "stream", "outlet")
 
@@ -34,6 +35,12 @@ def in_order(plugins: Iterable[Plugin], selected: Collection[str] | None = None)
         active,
         key=lambda p: (p.version.kind != "pipeline", p.valves.values().get("priority", 0), p.id),
     )
+
+
+def check_selected(plugins: Iterable[Plugin], selected: Collection[str] | None) -> None:
+    ids = [plugin.id for plugin in plugins]
+    if isinstance(selected, str) or any(id not in ids for id in selected or ()):
+        raise ArgumentError(f"selected is a list of ids from among: {', '.join(ids)}.")
 
 
 def toggles(plugins: Iterable[Plugin]) -> list[str]:

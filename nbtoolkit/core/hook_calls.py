@@ -129,7 +129,12 @@ def _pipe(
     run = call.new_run(plugin, plugin.version.instance.pipe, "pipe")
 
     async def work() -> None:
-        await pipes.choose_model(plugin, scene, model or whole.get("model"))
+        named = (
+            context.model
+            if isinstance(context.model, str) and context.model != Context.model
+            else None
+        )
+        await pipes.choose_model(plugin, scene, model or whole.get("model") or named)
         scene.tools_resolved({})
         scene.prompt_settled([])
         sent = {"messages": scene.messages, "stream": stream and not task, **whole}
@@ -168,6 +173,11 @@ def _action(
     button = actions.choose_button(plugin, action)
     scene, text = samples.scene_with_reply(context, body)
     sent = {**samples.action_body(scene, text), **(body if isinstance(body, Mapping) else {})}
+    if messages := sent[
+        "messages"
+    ]:  # The page's messages have ids, and the body names the reply's.
+        sent["id"] = messages[-1].get("id", sent["id"])
+        sent["messages"] = [*messages[:-1], {**messages[-1], "id": sent["id"]}]
     arguments = {"action": button} if button else {}
     run = call.new_run(plugin, plugin.version.instance.action, "action", arguments)
     return Plan(run, scene, lambda: actions.act(run, scene, plugin, button, Snapshot(sent).value))

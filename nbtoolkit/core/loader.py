@@ -94,10 +94,10 @@ def _construct(plugin_class: Any) -> Any:
     initialise = model.__init__
 
     @functools.wraps(initialise)
-    def learn(self: BaseModel, /, **values: Any) -> None:
+    def learn(self: BaseModel, /, *args: Any, **values: Any) -> None:
         for name in values.keys() & model.model_fields.keys():
             secrets.remember(values[name], secrets.is_secret_field(name, model.model_fields[name]))
-        initialise(self, **values)
+        initialise(self, *args, **values)
         secrets.remember(self, secret=False)
 
     own = vars(model).get("__init__")

@@ -129,7 +129,7 @@ def call(function: Callable[[], T]) -> T:
     return function() if inside() else Job(job()).wait()
 
 
-def keep_turning() -> None:
+def keep_turning(job_waiting: bool = False) -> None:
     """Let pending tasks go on while nobody waits.
 
     Under another event loop, such as a kernel's, the turns stay on this thread. That keeps
@@ -150,7 +150,7 @@ def keep_turning() -> None:
             finally:
                 keep_turning()
 
-    busy = bool(asyncio.all_tasks(get()))
+    busy = job_waiting or bool(asyncio.all_tasks(get()))
     if outer := running_loop():
         # With no task, a timer or another thread may still have something for the loop.
         outer.call_later(_PAUSE_SECONDS if busy else _IDLE_SECONDS, turn)
@@ -171,7 +171,10 @@ def _drive(
     def run() -> None:
         global driving_thread
         driving_thread = threading.get_ident()
-        get().run_forever()
+        try:
+            get().run_forever()
+        except SystemExit:
+            warnings.warn("A plugin's background task called sys.exit().", stacklevel=1)
 
     if not _driver.acquire(blocking=False):
         return False

@@ -20,6 +20,8 @@ async def prepare(plugin: Plugin, scene: Scene) -> None:
         due = "on_valves_updated"
     else:
         return
+    if plugin.takes_valves:
+        instance.valves = scene.valves(plugin)
     if hook := getattr(instance, due, None):
         await call.invoke(plugin, scene, hook)
     plugin.started = (instance, valves)
@@ -29,6 +31,12 @@ async def shut_down(plugin: Plugin) -> None:
     started, plugin.started = plugin.started, None
     if started and (hook := getattr(started[0], "on_shutdown", None)):
         await hook()
+
+
+def filters_model(plugin: Plugin, model_id: str) -> bool:
+    """A filter pipeline applies to the models that its `pipelines` valve lists."""
+    listed = plugin.valves.values().get("pipelines") or []
+    return listed == ["*"] or model_id in listed
 
 
 def user(scene: Scene) -> Body:

@@ -87,6 +87,8 @@ class Plugin:
             source = self.latest_source()
             if source.text != self.source.text or (retry and self.failure):
                 self.reload(source)
+            elif self.source is self.version.source:  # The file was missing, and is back.
+                self.failure = None
         except LoadError as error:
             self.failure = error
 

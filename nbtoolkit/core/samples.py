@@ -16,6 +16,7 @@ from nbtoolkit.core.context import Context
 from nbtoolkit.core.results import Result
 from nbtoolkit.core.scene import SAMPLE_PROMPT, Scene, as_messages
 from nbtoolkit.core.source import HOST_VERSION, read_bytes
+from nbtoolkit.errors import ArgumentError
 
 Input = str | Sequence[Body] | Mapping[str, Any]
 Attachment = bool | str | PathLike[str]
@@ -38,6 +39,10 @@ def scene_for(
 ) -> Scene:
     """The scene of a request whose messages are `given`, or by default the context's."""
     if isinstance(given, Mapping):
+        if image or file:
+            raise ArgumentError(
+                "A whole body is sent as it is. To attach something, give messages."
+            )
         given = given.get("messages", [])
     if given is None:
         given = SAMPLE_PROMPT if context.messages is None else context.messages
@@ -100,9 +105,7 @@ def call_items(id: str, function: Body, result: Result, failed: bool) -> tuple[B
 
 
 def outlet_body(scene: Scene, reply: Body) -> Body:
-    stored = data.chat(
-        scene.metadata["chat_id"], scene.stored_messages(reply), user_id=scene.context.user_id
-    )
+    stored = scene.store_chat(reply)
     optional = ("output", "usage", "sources", "finish_reason")
     messages = [
         {

@@ -67,7 +67,11 @@ class Scene:
         self.metadata = self._metadata(chat_id)
         self._users: dict[str, Body] = {}
         self._valves: dict[Plugin, Any] = {}
-        data.chat(chat_id, self.stored_messages(), user_id=context.user_id)
+        self.store_chat()
+
+    def store_chat(self, reply: Body | None = None) -> Body:
+        messages = self.stored_messages(reply)
+        return data.chat(self.metadata["chat_id"], messages, user_id=self.context.user_id)
 
     def stored_messages(self, reply: Body | None = None) -> list[Body]:
         """The chat as the server stores it, ending in the reply that is being written."""

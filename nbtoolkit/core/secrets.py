@@ -21,14 +21,16 @@ MIN_LENGTH = 8
 _WRAPPERS = (SecretStr, SecretBytes, Secret)
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _SECRET_WORD = re.compile(
-    r"(?!(?:mon|don|tur|hoc|whis|hot)key)\w*(keys?|token|secrets?|passwords?|passphrase)"
+    r"(?!(?:mon|don|tur|hoc|whis|hot)key)\w*(key|apikeys|token|secrets?|passwords?|passphrase)"
     r"|pass|passwd|pwd|pat|jwt|bearer|cookies?|credentials?|authorization"
 )
 # Pairs of words, with a space between them, that decide the matter either way.
-_SECRET_PAIR = re.compile(r"(api|access|auth|bot) tokens|auth header|basic auth")
+_SECRET_PAIR = re.compile(
+    r"(api|access|auth|bot|secret|private) (tokens|keys)|auth header|basic auth"
+)
 _PLAIN_PAIR = re.compile(
     r"(sort|cache|primary|foreign|group|partition|order|hot|json|field|metadata|result|output|input)"
-    r" keys?|(max|min|stop|start|end|eos|bos|pad|think|thinking) token|(first|second|multi) pass"
+    r" key|(max|min|stop|start|end|eos|bos|pad|think|thinking) token|(first|second|multi) pass"
 )
 # `token_url` holds no secret, though `key_for_model` does.
 _PLAIN_LAST = re.compile(
@@ -152,7 +154,13 @@ def _overlap(text: str, spelling: str) -> int:
 
 def _spell(secret: str) -> Iterator[str]:
     """The forms that a secret takes on its way into a URL, JSON, HTML or a repr."""
-    parts = {secret, secret.strip(), *re.split(r"\s*[,;|\n]\s*|^(?:Bearer|Basic|Token) ", secret)}
+    listed = re.split(r"\s*[,;|\n]\s*|^(?:Bearer|Basic|Token) ", secret)
+    # One of several keys is a secret too, but a plain word from a list is not.
+    parts = {
+        secret,
+        secret.strip(),
+        *(part for part in listed if not re.fullmatch("[a-z]{1,12}", part)),
+    }
     for part in parts:
         if len(part) >= MIN_LENGTH and "•" not in part and part not in _STOCK:
             yield from (part, repr(part)[1:-1], html.escape(part), json.dumps(part)[1:-1])

@@ -47,18 +47,32 @@ def shown(text: str) -> str:
 
 
 def written_secrets(text: str) -> list[str]:
-    """Strings that the code assigns to names like `api_key`, directly or as a Field's default."""
+    """Strings that the code gives to a password valve, or to a name like `api_key`."""
     found = []
     for node in nodes(text):
-        if not isinstance(node, ast.Assign | ast.AnnAssign):
+        if not isinstance(node, ast.Assign | ast.AnnAssign) or node.value is None:
             continue
         target = node.targets[0] if isinstance(node, ast.Assign) else node.target
-        values = [node.value]
-        if isinstance(call := node.value, ast.Call) and _last_name(call.func) == "Field":
-            values = [*call.args[:1], *(k.value for k in call.keywords if k.arg == "default")]
-        if secrets.is_secret_name(_last_name(target)):
-            found += [value.value for value in values if isinstance(value, ast.Constant)]
-    return [value for value in found if isinstance(value, str)]
+        extras = [
+            k.value for k in getattr(node.value, "keywords", ()) if k.arg == "json_schema_extra"
+        ]
+        masked = any("'password'" in ast.unparse(extra) for extra in extras)
+        masked = masked or "SecretStr" in ast.unparse(getattr(node, "annotation", target))
+        if masked or secrets.is_secret_name(_last_name(target)):
+            found += _defaults(node.value)
+    return found
+
+
+def _defaults(node: ast.expr) -> list[str]:
+    """The strings that an expression may come to. The name of a variable is not among them."""
+    if isinstance(node, ast.Constant):
+        return [node.value] if isinstance(node.value, str) else []
+    parts = node.values if isinstance(node, ast.BoolOp) else []
+    if isinstance(node, ast.Call):
+        place = {"Field": 0, "SecretStr": 0, "getenv": 1, "get": 1}.get(_last_name(node.func))
+        parts = [k.value for k in node.keywords if k.arg == "default"]
+        parts += [] if place is None else node.args[place : place + 1]
+    return [text for part in parts for text in _defaults(part)]
 
 
 def nodes(text: str) -> list[ast.AST]:

@@ -4,12 +4,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from nbtoolkit.deploy.compare import digest
 from nbtoolkit.deploy.errors import ServerError
 from nbtoolkit.deploy.server import Copy, Section, address
 from nbtoolkit.store import files
+
+
+class ValveChange(NamedTuple):
+    before: dict[str, Any]
+    names: list[str]
 
 
 class Backup(files.Document):
@@ -28,6 +33,15 @@ class Backup(files.Document):
     content: str
     # Only if the change also set valves.
     valves: dict[str, Any] | None = None
+    # Which of them it changed. If that is not known, all count.
+    changed_valves: list[str] | None = None
+
+    def valves_restored(self, present: dict[str, Any]) -> dict[str, Any]:
+        """Undo this change alone: a key that somebody has rotated since must stay."""
+        earlier = self.valves or {}
+        names = {*present, *earlier} if self.changed_valves is None else set(self.changed_valves)
+        kept = {name: value for name, value in present.items() if name not in names}
+        return kept | {name: value for name, value in earlier.items() if name in names}
 
     @property
     def path(self) -> Path:
@@ -58,7 +72,7 @@ def keeping(
     copy: Copy,
     new_content: str,
     reason: Literal["push", "rollback"],
-    valves: dict[str, Any] | None,
+    valves: ValveChange | None,
 ) -> Iterator[Backup]:
     """Around a change to `copy`, which is on disk before the change begins."""
     with files.locked(_folder(url, copy.section, copy.id)):
@@ -73,7 +87,8 @@ def keeping(
             name=copy.name,
             meta=copy.meta,
             content=copy.content,
-            valves=valves,
+            valves=valves.before if valves else None,
+            changed_valves=valves.names if valves else None,
         )
         files.write(backup.path, backup)
     try:

@@ -31,7 +31,34 @@ def source_of(target: Target, id: str | None) -> Source:
 
 def server_id(source: Source, id: str | None) -> str:
     """A pulled file keeps the id that it came with, whatever the file is called."""
-    return valid_id(id or records.read(source).pulled_id or source.id)
+    record = records.read(source)
+    if id or record.pulled_id in (None, source.id):
+        return valid_id(id or source.id)
+    if not any(_descends(source, sync.content) for sync in record.servers.values()):
+        raise DeployError(
+            f"{source.label} was once pulled from {record.pulled_id}, but now has little in common "
+            f"with it. Say which plugin it is: --id {source.id} or --id {record.pulled_id}."
+        )
+    return valid_id(record.pulled_id or source.id)
+
+
+def _descends(source: Source, earlier: str) -> bool:
+    """A scratch file may have been used for something else since."""
+    title = source.frontmatter.get("title")
+    if title and title == Source(earlier, "any").frontmatter.get("title"):
+        return True
+    old, new = (
+        {line.strip() for line in text.split("\n")} - {""} for text in (earlier, source.text)
+    )
+    return len(old & new) >= 0.6 * len(old)
+
+
+def note_pulled_id(record: records.Record, id: str) -> None:
+    """The file now holds this plugin, and no longer agrees with one that it held before."""
+    if record.pulled_id not in (None, id):
+        gone = f"/{record.pulled_id}"
+        record.servers = {key: s for key, s in record.servers.items() if not key.endswith(gone)}
+    record.pulled_id = id
 
 
 def valid_id(id: str) -> str:

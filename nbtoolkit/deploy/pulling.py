@@ -51,6 +51,7 @@ def pull(
     if ours is not None and compare.equivalent(ours, copy.content):
         if not dry_run:
             with records.editing(source) as record:
+                local.note_pulled_id(record, id)
                 local.note_sync(record, where, copy.content, ours)
         summary = f"{to} is up to date with {id} on {server.url}."
         return Outcome(id, "unchanged", summary, dry_run, text=source.text, path=file)
@@ -73,9 +74,10 @@ def pull(
     if not dry_run:
         with records.editing(source) as record:
             outcome.path, outcome.backup = file, local.write(file, local.encode(source.text), old)
+            local.note_pulled_id(record, id)
             local.note_sync(record, where, copy.content, source.text)
             if not sync:
-                record.pulled_from, record.pulled_id = server.url if foreign else None, id
+                record.pulled_from = server.url if foreign else None
     if outcome.backup:
         outcome.notes.append(f"Its earlier content is kept in {outcome.backup}.")
     return outcome
@@ -109,6 +111,8 @@ def pull_for_cell(
                 record, where, copy.content, ours if ours and same else source.text
             )
             # The old cell is still in the notebook, and pushing it would undo what was pulled.
+            if not same:
+                noted.awaited = source.text
             if ours and not same:
                 noted.outdated.append(compare.digest(ours))
             if sync and not compare.equivalent(sync.content, copy.content):

@@ -75,7 +75,7 @@ def push(
         before = server.valves(theirs) if theirs and values else {}
         changes = {name: value for name, value in values.items() if before.get(name) != value}
         if not dry_run:
-            kept = before if changes else None
+            kept = history.ValveChange(before, list(changes)) if changes else None
             theirs = _send_code(server, source, wanted, theirs, kept, message, outcome)
         try:
             if valves:
@@ -148,9 +148,10 @@ def _decide(
         )
     if sync is None:
         problem = f"{url} has another {id}, which was not pushed or pulled from here. {advice}"
-    elif ours in sync.outdated:
+    elif ours in sync.outdated or sync.awaited:
         problem = (
-            f"this {id} is older than your last pull. Run the pulled cell, or use {OVERWRITE}."
+            f"this {id} is older than your last pull. Run the pulled cell once as it is, or "
+            f"use {OVERWRITE}."
         )
     else:
         return "updated"
@@ -172,7 +173,7 @@ def _send_code(
     source: Source,
     wanted: Copy,
     theirs: Copy | None,
-    old_valves: dict[str, Any] | None,
+    old_valves: history.ValveChange | None,
     message: str | None,
     outcome: Outcome,
 ) -> Copy:
@@ -239,6 +240,11 @@ def _send_valves(
                 "valve may have a type that it cannot store, such as SecretStr or Path.",
             )
         raise
+    if not outcome.dry_run and (dropped := changes.keys() - server.valves(copy).keys()):
+        raise DeployError(
+            f"The server has the code, but did not keep the valves {', '.join(sorted(dropped))}. "
+            "Open WebUI drops a valve that has an alias, or that its code does not have."
+        )
     outcome.notes.append(f"{'Would send' if outcome.dry_run else 'Sent'} the valves {names}.")
 
 

@@ -57,7 +57,8 @@ def rollback(
             theirs.content if theirs else "", backup.content, "server", f"backup {backup.number}"
         )
         before = server.valves(theirs) if theirs and backup.valves is not None else None
-        if theirs and not diff and before == backup.valves:
+        after = backup.valves if before is None else backup.valves_restored(before)
+        if theirs and not diff and before == after:
             summary = f"{id} on {server.url} is already as in backup {backup.number}."
             return Outcome(id, "unchanged", summary, dry_run)
         if not overwrite and not (
@@ -71,10 +72,10 @@ def rollback(
         verb = "Dry run: would roll" if dry_run else "Rolled"
         summary = f"{verb} {id} on {server.url} back to backup {backup.number}."
         outcome = Outcome(id, "updated" if theirs else "created", summary, dry_run, diff)
-        if before != backup.valves:
+        if before != after:
             outcome.notes.append("That includes its valves.")
         if not dry_run:
-            _restore(server, backup, theirs, before, outcome)
+            _restore(server, backup, theirs, before, after, outcome)
     outcome.notes += server.cautions
     return outcome
 
@@ -83,7 +84,8 @@ def _restore(
     server: Server,
     backup: Backup,
     theirs: Copy | None,
-    valves: dict[str, object] | None,
+    before: dict[str, object] | None,
+    after: dict[str, object] | None,
     outcome: Outcome,
 ) -> None:
     message = f"Roll back to the copy from before {backup.time}"
@@ -91,13 +93,16 @@ def _restore(
         copy = Copy(backup.section, backup.id, backup.name, backup.content, backup.meta)
         copy = server.create(copy, message)
     else:
+        old, new = before or {}, after or {}
+        names = [name for name in {**old, **new} if old.get(name) != new.get(name)]
+        valves = history.ValveChange(old, names) if names else None
         with history.keeping(server.url, theirs, backup.content, "rollback", valves) as kept:
             copy = server.update(replace(theirs, content=backup.content), message)
         outcome.backup = kept.path
         outcome.notes.append(f"The copy that this replaced is kept as backup {kept.number}.")
-    if backup.valves is not None and backup.valves != valves:
+    if after is not None and after != before:
         try:
-            server.set_valves(copy, backup.valves)
+            server.set_valves(copy, after)
         except ServerError as error:
             error.args = (f"The code of {copy.id} was rolled back, but not its valves: {error}",)
             raise

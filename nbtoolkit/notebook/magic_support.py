@@ -3,8 +3,10 @@
 import argparse
 import functools
 import inspect
+import keyword
 import shlex
 from collections.abc import Callable
+from itertools import takewhile
 from typing import Any, NoReturn
 
 from IPython.core.error import UsageError
@@ -38,19 +40,23 @@ def parsed(*arguments: Argument) -> Callable[[Callable[..., Any]], Callable[...,
             words = shlex.shlex(line, posix=True)
             words.whitespace_split, words.escape, words.commenters = True, "", ""
             try:
-                given = list(iter(words.get_token, None))
+                # Reading stops at a comment, whose apostrophes are not quotes.
+                given = list(takewhile(lambda word: word != "#", iter(words.get_token, None)))
             except ValueError as error:
                 raise UsageError(
                     f"{error}. Put a path that holds a quote in the other kind."
                 ) from None
-            remark = next((i for i, word in enumerate(given) if word == "#"), None)
-            return method(self, parser.parse_intermixed_args(given[:remark]), *cell)
+            return method(self, parser.parse_intermixed_args(given), *cell)
 
         magic.__doc__ = f"{inspect.getdoc(method)}\n\n{parser.format_help()}"
         decorated: Callable[..., Any] = no_var_expand(tidy_traceback(magic))
         return decorated
 
     return decorate
+
+
+def variable_for(id: str) -> str:
+    return f"{id}_" if keyword.iskeyword(id) else id
 
 
 def toolkit_named(shell: Any, name: str) -> Toolkit:

@@ -3,6 +3,7 @@
 import functools
 import keyword
 from argparse import Namespace
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +14,8 @@ from nbtoolkit import api, loading, sources
 from nbtoolkit.core import collector
 from nbtoolkit.core.source import Source
 from nbtoolkit.notebook import extension, installing
-from nbtoolkit.notebook.magic_support import argument, parsed, toolkit_named
+from nbtoolkit.notebook.magic_support import argument, parsed, toolkit_named, variable_for
+from nbtoolkit.store import StoreError, records
 from nbtoolkit.toolkit import Toolkit
 
 
@@ -40,14 +42,16 @@ class ToolkitMagics(Magics):
         target = " ".join(args.target)
         if cell is not None:
             name = _variable(args.name or target)
-            self._bind(name, _cell_source(cell, args.id or name), args)
+            source = _cell_source(cell, args.id or name)
+            with suppress(StoreError):  # A damaged record is for a push to report.
+                records.note_cell_run(source)
+            self._bind(name, source, args)
             return
         found = sources.read(target, args.id)
         if args.name and len(found) > 1:
             raise UsageError("This export holds several plugins. With --as, pick one with --id.")
         for source in found:
-            default = source.id + "_" * keyword.iskeyword(source.id)
-            self._bind(_variable(args.name or default), source, args)
+            self._bind(_variable(args.name or variable_for(source.id)), source, args)
 
     @line_magic
     @parsed(

@@ -1,7 +1,6 @@
 """`%export_toolkit`, `%push_toolkit`, `%pull_toolkit` and `%rollback_toolkit`."""
 
 import getpass
-import keyword
 import sys
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
@@ -13,7 +12,7 @@ from IPython.core.magic import Magics, line_magic, magics_class
 from nbtoolkit.core.findings import Finding
 from nbtoolkit.core.source import make_id
 from nbtoolkit.notebook import kernel
-from nbtoolkit.notebook.magic_support import argument, parsed, toolkit_named
+from nbtoolkit.notebook.magic_support import argument, parsed, toolkit_named, variable_for
 from nbtoolkit.toolkit import Toolkit
 
 if TYPE_CHECKING:
@@ -113,7 +112,7 @@ class ShipMagics(Magics):
             ours = source.text if source and source.origin == "cell" else None
             outcome = pull_for_cell(id, ours=ours, token=_token, **options)
         if outcome.action != "unchanged" and not outcome.dry_run:
-            variable = name if kit else outcome.id + "_" * keyword.iskeyword(outcome.id)
+            variable = name if kit else variable_for(outcome.id)
             line = variable if variable == outcome.id else f"{variable} --id {outcome.id}"
             self.shell.set_next_input(f"%%load_toolkit {line}\n{outcome.text.rstrip()}")
             outcome.notes.append("Read the new cell before you run it.")

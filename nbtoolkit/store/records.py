@@ -21,11 +21,13 @@ class Sync(BaseModel, extra="allow", defer_build=True):
     earlier: list[str] = Field(default_factory=list)
     # Cells that a pull into a new cell has left out of date.
     outdated: list[str] = Field(default_factory=list)
+    # The text of a pulled cell, until it has been run. Till then, no cell builds on the pull.
+    awaited: str | None = None
 
 
 class Record(files.Document):
     origin: str
-    # Set if the code first came here by a pull: the server, and the plugin's id there.
+    # The server, if the code first came here by a pull, and the id that was last pulled.
     pulled_from: str | None = None
     pulled_id: str | None = None
     # By the address of the server's copy: `<server>/<tools or functions>/<id>`.
@@ -42,6 +44,13 @@ def editing(source: Source) -> Iterator[Record]:
         record = read(source)
         yield record
         files.write(_file(source), record)
+
+
+def note_cell_run(source: Source) -> None:
+    if any(sync.awaited == source.text for sync in read(source).servers.values()):
+        with editing(source) as record:
+            for sync in record.servers.values():
+                sync.awaited = None if sync.awaited == source.text else sync.awaited
 
 
 def _file(source: Source) -> Path:
