@@ -14,6 +14,7 @@ def own_settings(tmp_path_factory, monkeypatch):
         if name.startswith(("OPENAI_", "OPEN_WEBUI_", "NBTOOLKIT_SAVED_VALVES")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("NBTOOLKIT_HOME", str(tmp_path_factory.mktemp("home")))
+    monkeypatch.setattr("nbtoolkit.core.secrets._spellings", ())
     nbtoolkit.data.clear()
 
 

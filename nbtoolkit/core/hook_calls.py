@@ -129,12 +129,7 @@ def _pipe(
     run = call.new_run(plugin, plugin.version.instance.pipe, "pipe")
 
     async def work() -> None:
-        named = (
-            context.model
-            if isinstance(context.model, str) and context.model != Context.model
-            else None
-        )
-        await pipes.choose_model(plugin, scene, model or whole.get("model") or named)
+        await pipes.choose_model(plugin, scene, model or whole.get("model"))
         scene.tools_resolved({})
         scene.prompt_settled([])
         sent = {"messages": scene.messages, "stream": stream and not task, **whole}

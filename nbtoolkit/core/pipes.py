@@ -45,6 +45,10 @@ async def choose_model(plugin: Plugin, scene: Scene, wanted: str | None) -> None
     """Make one of the plugin's models the scene's: by default, the first."""
     models = await list_models(plugin, scene)
     ids = [model["id"] for model in models]
+    # The call's circumstances may name one too, or a model that has nothing to do with this pipe.
+    named = scene.model["id"]
+    if wanted is None and (named.startswith(f"{plugin.id}.") or f"{plugin.id}.{named}" in ids):
+        wanted = named
     matching = [m for m in models if wanted in (None, m["id"], m["id"].partition(".")[2])]
     if not models:
         raise ArgumentError(
