@@ -11,6 +11,7 @@ import signal
 import threading
 import time
 import warnings
+import weakref
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, Generic, TypeVar
@@ -28,7 +29,8 @@ _IDLE_SECONDS = 0.1
 
 _driver = threading.Lock()
 _turning = threading.Lock()
-_next_turn: object = None
+_next_turn: threading.Timer | None = None
+_turn_due: "weakref.WeakSet[asyncio.AbstractEventLoop]" = weakref.WeakSet()
 driving_thread: int | None = None
 
 
@@ -136,28 +138,34 @@ def keep_turning(job_waiting: bool = False) -> None:
     objects that are tied to a thread, like SQLite connections, usable.
     """
     global _next_turn
-    _next_turn = token = object()
-
-    def turn() -> None:
-        with _turning:
-            if _next_turn is not token:
-                return
-            try:
-                _drive(_TURN_SECONDS if busy else 0, nullcontext())
-            except KeyboardInterrupt:
-                # Raising here would end the kernel's loop; let the usual handler decide.
-                signal.raise_signal(signal.SIGINT)
-            finally:
-                keep_turning()
-
     busy = job_waiting or bool(asyncio.all_tasks(get()))
-    if outer := running_loop():
-        # With no task, a timer or another thread may still have something for the loop.
-        outer.call_later(_PAUSE_SECONDS if busy else _IDLE_SECONDS, turn)
-    elif busy and threading.main_thread().is_alive():
-        timer = threading.Timer(_PAUSE_SECONDS, turn)
+    outer = running_loop()
+    if outer and outer not in _turn_due:
+        # One at a time: a long cell would pile them up. With no task there may still be a timer.
+        _turn_due.add(outer)
+        outer.call_later(_PAUSE_SECONDS if busy else _IDLE_SECONDS, _turn_under, outer)
+    elif not outer and busy and threading.main_thread().is_alive():
+        _next_turn = timer = threading.Timer(_PAUSE_SECONDS, _turn_on_timer)
         timer.daemon = True
         timer.start()
+
+
+def _turn_under(outer: asyncio.AbstractEventLoop) -> None:
+    _turn_due.discard(outer)
+    try:
+        _drive(_TURN_SECONDS if asyncio.all_tasks(get()) else 0, nullcontext())
+    except KeyboardInterrupt:
+        # Raising here would end the kernel's loop; let the usual handler decide.
+        signal.raise_signal(signal.SIGINT)
+    finally:
+        keep_turning()
+
+
+def _turn_on_timer() -> None:
+    with _turning:
+        if _next_turn is threading.current_thread():
+            _drive(_TURN_SECONDS, nullcontext())
+            keep_turning()
 
 
 def _drive(
