@@ -47,4 +47,5 @@ def _time(seconds: float) -> str:
     return f"{seconds:.2f} s" if seconds >= 1 else f"{seconds * 1e3:.3g} ms"
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -6,6 +6,7 @@ that is not counted, and every round checks its result. Neither side includes a 
 
 import functools
 import json
+import multiprocessing
 import os
 import subprocess
 import tempfile
@@ -152,41 +153,68 @@ def events(host: Any) -> Iterator[Row]:
         yield f"{EVENTS:,} {kind} events, rendered", pair[0], pair[1]
 
 
+def answer(body: dict[str, Any]) -> Reply:
+    """A number asks for that many more words, and anything else for the tool."""
+    last = body["messages"][-1]
+    if last["role"] == "tool":
+        return Reply("Done.")
+    if last["content"].isdigit():
+        return Reply(["word", *[" word"] * int(last["content"])])
+    return call("forecast", city="Oslo")
+
+
+def serve_model(address: Any) -> None:
+    with ModelServer() as model:
+        model.fallback = answer
+        address.put(model.url)
+        model.closing.wait()
+
+
+@contextmanager
+def model_process() -> Iterator[str]:
+    """The host does not share an interpreter with the model, so we should not either."""
+    processes = multiprocessing.get_context("spawn")
+    address = processes.Queue()
+    process = processes.Process(target=serve_model, args=(address,), daemon=True)
+    process.start()
+    try:
+        yield address.get(timeout=60)
+    finally:
+        process.terminate()
+
+
 def chat_overhead(host: Any) -> Iterator[Row]:
     """A new chat's turn, less the time of the same requests sent straight to the model."""
-    model, kit = host.model, nbtoolkit.loads(TOOLKIT, "weather")
+    kit = nbtoolkit.loads(TOOLKIT, "weather")
+    host.model.reset()
+    host.model.fallback = answer
 
-    def ours(expected: str) -> float:
-        chat = nbtoolkit.Chat([kit], MODEL, base_url=model.url, api_key="mock")
+    def ours(prompt: str) -> tuple[float, str, list[Any]]:
+        chat = nbtoolkit.Chat([kit], MODEL, base_url=url, api_key="mock")
         began = time.perf_counter()
-        reply = chat.send("Weather?")
-        seconds = time.perf_counter() - began
-        assert reply.content == expected
-        return seconds
+        reply = chat.send(prompt)
+        return time.perf_counter() - began, reply.content, [sent.body for sent in reply.requests]
 
-    def theirs(expected: str) -> float:
-        turn = host.turn("Weather?", tools=["weather"])
-        assert turn.message["content"] == expected
-        return float(turn.seconds)
+    def theirs(prompt: str) -> tuple[float, str, list[Any]]:
+        turn = host.turn(prompt, tools=["weather"])
+        return turn.seconds, turn.message["content"], turn.requests
 
-    def net(side: Callable[[str], float], script: list[Any]) -> float:
-        model.reset()
-        model.queue(*script, *script)
-        gross = side("".join(script[-1].text))
-        bodies = list(model.requests)
+    def net(side: Any, prompt: str, expected: str) -> float:
+        gross, content, bodies = side(prompt)
+        assert content == expected
         began = time.perf_counter()
         for body in bodies:
-            client.post(f"{model.url}/chat/completions", json=body).raise_for_status()
-        return gross - (time.perf_counter() - began)
+            client.post(f"{url}/chat/completions", json=body).raise_for_status()
+        return float(gross - (time.perf_counter() - began))
 
-    def per_turn(side: Callable[[str], float], _: int) -> float:
-        return net(side, [call("forecast", city="Oslo"), Reply("Done.")])
+    def per_turn(side: Any, _: int) -> float:
+        return net(side, "Weather?", "Done.")
 
-    def per_token(side: Callable[[str], float], _: int) -> float:
-        long, short = (net(side, [Reply(["word", *[" word"] * n])]) for n in (TOKENS, 0))
+    def per_token(side: Any, _: int) -> float:
+        long, short = (net(side, str(n), "word" + " word" * n) for n in (TOKENS, 0))
         return (long - short) / TOKENS
 
-    with httpx2.Client(trust_env=False) as client:
+    with model_process() as url, httpx2.Client(trust_env=False) as client:
         for label, overhead, rounds in (
             ("Chat's overhead for a turn with one tool call", per_turn, 21),
             ("Chat's overhead for each streamed token", per_token, 7),

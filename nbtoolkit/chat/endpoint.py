@@ -66,13 +66,14 @@ class Endpoint:
             # Split as bytes: text would also split at U+2028, which JSON may hold unescaped.
             async for piece in response.aiter_bytes():
                 *lines, rest = (rest + piece).split(b"\n")
-                for payload in (line[5:].strip() for line in lines if line.startswith(b"data:")):
+                for line in filter(None, lines):
+                    payload = line[5:].strip() if line.startswith(b"data:") else b""
                     if payload == b"[DONE]":
                         finished = True
                     elif payload:
-                        chunk = self._parse(payload)
-                        choices = chunk.get("choices") or ()
-                        finished = finished or any(item.get("finish_reason") for item in choices)
+                        chunk = self._parse(payload.decode(errors="replace"))
+                        for choice in chunk.get("choices") or ():
+                            finished = finished or bool(choice.get("finish_reason"))
                         yield chunk
             finished = finished or rest.endswith(b"[DONE]")
         if not finished:

@@ -115,8 +115,11 @@ class Assembler:
         """Text between reasoning tags is reasoning. A tag may be split across chunks."""
         while text:
             window = self._recent + text
-            pattern = re.escape(_CLOSING[self._open_tag]) if self._open_tag else _OPENING
-            tag = re.search(pattern, window) if self._reads_tags else None
+            tag = None
+            # Every tag ends in one of these, and few chunks have either.
+            if self._reads_tags and (">" in text or "▷" in text):
+                pattern = re.escape(_CLOSING[self._open_tag]) if self._open_tag else _OPENING
+                tag = re.search(pattern, window)
             if not tag:
                 self._recent = window[-_TAG_CHARS:]
                 self._write(text)
