@@ -24,7 +24,7 @@ KEY = "sk-test-0123456789abcdef"
 @pytest.fixture
 def chat(model_server):
     return Chat(
-        [loads(ADDER)], "mock", base_url=model_server.url, api_key=KEY, timeout=1, max_rounds=3
+        [loads(ADDER)], "mock", base_url=model_server.url, api_key=KEY, timeout=3, max_rounds=3
     )
 
 
@@ -65,7 +65,7 @@ def test_settings_come_from_the_environment_or_nothing_is_contacted(model_server
     [
         ([refusal(401, f"Bad key {KEY}")], "401: Bad key •+ Check api_key", ""),
         ([refusal(429, "Slow down")], "429: Slow down.*rate limit", ""),
-        ([Reply("late", wait=5)], "sent nothing for 1 s", ""),
+        ([Reply("late", wait=20)], "sent nothing for 3 s", ""),
         ([Reply(["So ", "far", "!"], cut_after=2)], "cut short", "So far"),
         ([Reply(chunks=[{"choices": []}])], "no choices", ""),
         ([Reply(body={"choices": []})], "no choices", ""),

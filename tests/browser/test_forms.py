@@ -38,7 +38,7 @@ def test_every_kind_of_control_sets_its_valve(open_notebook):
     notebook.page.keyboard.press("Tab")
     expect(reset_button(form, "tint")).to_have_text("Reset")
 
-    printed = notebook.run(2).inner_text()
+    printed = notebook.run(2).get_by_text("max_tokens").inner_text()
     for expected in (
         "'city': 'Tromsø'",
         "'ratio': 1e-09",

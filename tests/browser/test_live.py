@@ -199,13 +199,19 @@ class Tools:
     expect(shown(notebook.output(1), "released")).to_be_visible()
 
 
-def test_chat_streams_keeps_one_turn_per_cell_and_offers_actions(open_notebook):
-    setup = """import nbtoolkit
+def test_chat_streams_keeps_one_turn_per_cell_and_offers_actions(open_notebook, tmp_path):
+    setup = """import asyncio, os, nbtoolkit
 def answer(body):
     if body["messages"][-1]["role"] == "user":
         return nbtoolkit.ToolCall("chatter")
     return "The tool has spoken, at some length."
-model = nbtoolkit.ScriptedModel(answer, delay=0.2)
+class Held(nbtoolkit.ScriptedModel):
+    async def stream(self, body):
+        async for chunk in super().stream(body):
+            while "length" in str(chunk) and not os.path.exists(GO):
+                await asyncio.sleep(0.05)
+            yield chunk
+model = Held(answer)
 count = nbtoolkit.loads('''
 class Action:
     async def action(self, body, __event_emitter__, __event_call__):
@@ -213,12 +219,14 @@ class Action:
             note = {"content": f"{len(body['messages'][-1]['content'].split())} words"}
             await __event_emitter__({"type": "notification", "data": note})
 ''', id="count")"""
+    setup += f"\nGO = {str(tmp_path / 'go')!r}"
     cells = [load("puppet"), setup, "%%chat kit count --model model\nSpeak", "len(chat.replies)"]
     notebook = open_notebook(cells)
     notebook.run(0)
     notebook.run(1)
     output = notebook.start(2)
     expect(output.locator(".nbt-card")).to_contain_text("The tool has")
+    (tmp_path / "go").touch()
     notebook.finish()
     notebook.run(2, "%%chat kit count --model model\nSpeak again")
     expect(output).to_contain_text("scripted model")
